@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/installed
+	$(BIN)/skyfix demo
+
+# The second run has the JIT off, so that an index out of bounds in a kernel is an error.
+test: .venv/installed-dev
+	$(BIN)/pytest
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -m interpreted
+
+# mypy and import-linter cannot see through an editable install, so they get the installed layout.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/lint && mkdir -p build/lint
+	cp -Rp engine build/lint/skyfix && cp -Rp kernels models build/lint/skyfix
+	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p skyfix
+	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+bench: .venv/installed-bench
+	$(BIN)/pytest benchmarks -q --benchmark-quiet $(BENCH)
+
+clean:
+	rm -rf .venv build skyfix-demo *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@ .venv/installed

@@ -1,0 +1,15 @@
+"""The exceptions that skyfix raises on purpose."""
+
+__all__ = ["InputError", "NoFixError", "SkyfixError"]
+
+
+class SkyfixError(Exception):
+    """The base of every exception here. Its message is written for the user."""
+
+
+class InputError(SkyfixError, ValueError):
+    """An argument or a file is not what was asked for."""
+
+
+class NoFixError(SkyfixError):
+    """The input is well formed, but it does not support a position."""

@@ -1,0 +1,64 @@
+"""Positions on WGS-84, and the lengths of radio paths between them."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pymap3d.latitude import geodetic2parametric, parametric2geodetic
+
+from skyfix.checks import as_positions, numeric
+from skyfix.errors import InputError
+from skyfix.kernels.arrays import Float64
+from skyfix.kernels.earth import path_lengths
+
+__all__ = ["LIGHT_M_S", "from_unit", "path_length_m", "to_unit"]
+
+LIGHT_M_S = 299_792_458.0
+
+
+def to_unit(positions_deg: Float64) -> Float64:
+    """Latitude and longitude, on the last axis, as the kernels' unit vectors."""
+    lat, lon = np.moveaxis(np.radians(positions_deg), -1, 0)
+    reduced = geodetic2parametric(lat, deg=False)
+    across = np.cos(reduced)
+    return np.stack((across * np.cos(lon), across * np.sin(lon), np.sin(reduced)), axis=-1)
+
+
+def from_unit(points: Float64) -> tuple[Float64, Float64]:
+    """Latitude and longitude, in degrees, of the kernels' unit vectors."""
+    x, y, z = np.moveaxis(points, -1, 0)
+    reduced = np.arctan2(z, np.sqrt(x * x + y * y))
+    return np.degrees(parametric2geodetic(reduced, deg=False)), np.degrees(np.arctan2(y, x))
+
+
+def path_length_m(
+    from_deg: ArrayLike, to_deg: ArrayLike, *, hops: ArrayLike = 0, height_m: ArrayLike = 300e3
+) -> Float64:
+    """The length of a path of equal hops off a mirror; with no hops, the geodesic distance.
+
+    Positions have latitude and longitude on their last axis. All arguments broadcast.
+    """
+    starts, ends = (
+        to_unit(as_positions("from_deg", from_deg)),
+        to_unit(as_positions("to_deg", to_deg)),
+    )
+    hops, height_m = numeric("hops", hops), numeric("height_m", height_m)
+    if not np.all((hops >= 0) & (hops <= 100) & (hops == np.floor(hops))):
+        raise InputError("hops must be whole numbers from 0 to 100")
+    if not np.all(np.isfinite(height_m) & (height_m >= 0)):
+        raise InputError("height_m must be finite and not negative")
+    shapes = starts.shape[:-1], ends.shape[:-1], hops.shape, height_m.shape
+    try:
+        out = np.empty(np.broadcast_shapes(*shapes))
+    except ValueError as error:
+        raise InputError(
+            f"from_deg, to_deg, hops and height_m do not broadcast: {shapes}"
+        ) from error
+
+    def flat(array: Float64, *last: int) -> Float64:
+        return (
+            np.broadcast_to(array, out.shape + last)
+            .astype(np.float64, order="C")
+            .reshape(-1, *last)
+        )
+
+    path_lengths(flat(starts, 3), flat(ends, 3), flat(hops), flat(height_m), out.reshape(-1))
+    return out

@@ -1,0 +1,104 @@
+"""What every solver returns."""
+
+import math
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skyfix.geodesy import from_unit, path_length_m
+from skyfix.kernels.arrays import Float64, Int64, Records
+from skyfix.kernels.status import Status
+from skyfix.kernels.verdict import FIX
+
+__all__ = ["Ellipses", "Fixes", "blank_records"]
+
+_CHI_SQUARE_95 = -2 * math.log(0.05)  # in two dimensions
+
+
+class Ellipses(NamedTuple):
+    """Semi-axes, and the major axis's bearing from 0 to 180 degrees east of north."""
+
+    major_m: Float64
+    minor_m: Float64
+    azimuth_deg: Float64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fixes:
+    """One position for each row of a batch. A row that failed holds NaN, and its status says why.
+
+    Attributes:
+        lat_deg, lon_deg: The position on WGS-84.
+        status: `Status` codes.
+        covariance_m2: (batch, 2, 2), east and north. A poor fit's is scaled up by its misfit.
+        height_m: The common mirror height; NaN if the method has none.
+        second_deg: (batch, 2), a distinct position that fits about as well; else NaN.
+        residuals_m: (batch, station), measured minus modelled path, about their weighted mean.
+        iterations: Steps that the winning descent took.
+    """
+
+    lat_deg: Float64
+    lon_deg: Float64
+    status: Int64
+    covariance_m2: Float64
+    height_m: Float64
+    second_deg: Float64
+    residuals_m: Float64
+    iterations: Int64
+
+    @classmethod
+    def from_records(cls, records: Records, **others: NDArray[Any]) -> "Fixes":
+        """Fixes from what a kernel wrote."""
+        lat_deg, lon_deg = from_unit(records["point"])
+        second_deg = np.full((len(records), 2), np.nan)
+        rivalled = np.flatnonzero(np.isfinite(records["second"][:, 0]))
+        if rivalled.size:
+            second_deg[rivalled] = np.column_stack(from_unit(records["second"][rivalled]))
+        return cls(
+            lat_deg=lat_deg,
+            lon_deg=lon_deg,
+            status=records["status"],
+            covariance_m2=records["covariance"].reshape(-1, 2, 2),
+            height_m=records["height"],
+            second_deg=second_deg,
+            iterations=records["iterations"],
+            **others,
+        )
+
+    def __len__(self) -> int:
+        return len(self.lat_deg)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Every field by name."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def ok(self) -> NDArray[np.bool_]:
+        """Which rows have `Status.OK`."""
+        return self.status == Status.OK
+
+    @property
+    def ellipse95(self) -> Ellipses:
+        """The ellipses that should hold the transmitter 95 times in 100."""
+        (east, cross), (_, north) = np.moveaxis(self.covariance_m2, 0, -1)
+        mean, radius = (east + north) / 2, np.hypot((north - east) / 2, cross)
+        return Ellipses(
+            np.sqrt(_CHI_SQUARE_95 * (mean + radius)),
+            np.sqrt(_CHI_SQUARE_95 * np.maximum(mean - radius, 0)),
+            np.degrees(np.arctan2(2 * cross, north - east)) / 2 % 180,
+        )
+
+    def error_m(self, truth_deg: ArrayLike) -> Float64:
+        """The distance from each fix to the true position, (2,) or (batch, 2)."""
+        failed = np.isnan(self.lat_deg)
+        found_deg = np.nan_to_num(np.column_stack((self.lat_deg, self.lon_deg)))
+        return np.where(failed, np.nan, path_length_m(found_deg, truth_deg))
+
+
+def blank_records(count: int) -> Records:
+    """Records for a kernel to fill, all NaN."""
+    records = np.full(count * FIX.itemsize // 8, np.nan).view(FIX)
+    records["iterations"] = 0
+    return records

@@ -1,0 +1,107 @@
+"""`estimate_tdoa` and `gcc_maps`: check two batches of signals, and compare them row by row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skyfix.checks import as_batch, as_number, as_sample_rate, as_samples, choose
+from skyfix.errors import InputError
+from skyfix.kernels.arrays import Float32
+from skyfix.kernels.gcc import correlate
+from skyfix.parallel import rows_per_chunk, run_chunks
+from skyfix.tdoa.estimators import (
+    DEFAULT_ESTIMATOR,
+    WEIGHTINGS,
+    Delays,
+    Estimator,
+    Pairs,
+    as_estimator,
+)
+from skyfix.tdoa.segments import plan_segments
+
+__all__ = ["estimate_tdoa", "gcc_maps"]
+
+Batches = tuple[NDArray[Any], NDArray[Any]]
+
+
+def _as_batches(reference_iq: ArrayLike, other_iq: ArrayLike) -> Batches:
+    reference = as_batch("reference_iq", reference_iq, "time")
+    other = as_batch("other_iq", other_iq, "time")
+    if reference.shape != other.shape:
+        raise InputError(
+            f"reference_iq has shape {np.shape(reference_iq)} but other_iq has "
+            f"{np.shape(other_iq)}; they must match"
+        )
+    return reference, other
+
+
+def _for_chunks(work: Callable[[slice, Pairs], None], both: Batches, workers: int | None) -> None:
+    def run(rows: slice) -> None:
+        reference = as_samples("reference_iq", both[0], rows)
+        other = as_samples("other_iq", both[1], rows)
+        work(rows, Pairs(reference, other, np.arange(len(other)).repeat(2).reshape(-1, 2)))
+
+    run_chunks(run, len(both[0]), chunk=rows_per_chunk(both[0].shape[1]), workers=workers)
+
+
+def estimate_tdoa(
+    reference_iq: ArrayLike,
+    other_iq: ArrayLike,
+    *,
+    sample_rate_hz: float,
+    max_lag_s: float = 0.02,
+    method: str | Estimator = DEFAULT_ESTIMATOR,
+    workers: int | None = None,
+) -> Delays:
+    """Estimate how much later the signal arrives in `other_iq` than in `reference_iq`.
+
+    Args:
+        reference_iq, other_iq: Complex baseband on one time grid, (batch, time) or (time,).
+        sample_rate_hz: Their sample rate.
+        max_lag_s: Delays are sought within this much of zero.
+        method: A name in `skyfix.ESTIMATORS`, or a function with this one's first four arguments.
+        workers: Threads; None uses every core. The result does not depend on it.
+
+    Returns:
+        `delay_s` and `sigma_s`, each (batch,).
+    """
+    both, estimator = _as_batches(reference_iq, other_iq), as_estimator(method)
+    rate_hz, lag_s = as_sample_rate(sample_rate_hz), as_number("max_lag_s", max_lag_s, above=0)
+    delay_s, sigma_s = np.empty((2, len(both[0])))
+
+    def work(rows: slice, pairs: Pairs) -> None:
+        delays = estimator(pairs, rate_hz, lag_s)
+        delay_s[rows], sigma_s[rows] = delays.delay_s, delays.sigma_s
+
+    _for_chunks(work, both, workers)
+    return Delays(delay_s, sigma_s)
+
+
+def gcc_maps(
+    reference_iq: ArrayLike,
+    other_iq: ArrayLike,
+    *,
+    sample_rate_hz: float,
+    max_lag_s: float = 0.02,
+    weightings: Sequence[str] = ("phat", "scot", "ml"),
+    workers: int | None = None,
+) -> Float32:
+    """The magnitude of the generalised cross-correlation, (batch, weighting, lag).
+
+    Lags are whole samples, with zero in the middle. One clean path peaks at 1. The weightings are
+    plain, roth, phat, scot, ml and eckart; the other arguments are those of `estimate_tdoa`.
+    """
+    both = _as_batches(reference_iq, other_iq)
+    rate_hz, lag_s = as_sample_rate(sample_rate_hz), as_number("max_lag_s", max_lag_s, above=0)
+    names = [weightings] if isinstance(weightings, str) else weightings
+    codes = np.array([choose("weightings", name, WEIGHTINGS) for name in names], np.int64)
+    welch = plan_segments(both[0].shape[1], rate_hz, lag_s)
+    maps = np.empty((len(both[0]), len(codes), 2 * welch.lags + 1), np.float32)
+
+    def work(rows: slice, pairs: Pairs) -> None:
+        correlate(welch, codes, *pairs, np.empty((0, 2)), maps[rows])
+
+    _for_chunks(work, both, workers)
+    return maps

@@ -1,0 +1,138 @@
+"""Distances on WGS-84 and the lengths of mirror paths.
+
+A point is a unit vector: its ECEF coordinates over the ellipsoid's axes. Everything here is plain
+arithmetic with no library call, so a loop over points vectorises.
+"""
+
+import math
+
+from skyfix.kernels.arrays import Float64
+from skyfix.kernels.jit import inline, kernel
+
+__all__ = [
+    "EQUATOR_M",
+    "MEAN_RADIUS_M",
+    "Vector",
+    "along",
+    "dot",
+    "ground_range",
+    "hop_path",
+    "local_axes",
+    "normalised",
+    "path_lengths",
+    "sin_versin",
+    "unit_steps",
+]
+
+EQUATOR_M = 6_378_137.0
+FLATTENING = 1 / 298.257223563
+MEAN_RADIUS_M = 6_371_000.0
+
+Vector = tuple[float, float, float]
+
+
+@inline
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@inline
+def along(start: Vector, direction: Vector, amount: float) -> Vector:
+    x, y, z = direction
+    return start[0] + amount * x, start[1] + amount * y, start[2] + amount * z
+
+
+@inline
+def normalised(a: Vector) -> Vector:
+    return along((0.0, 0.0, 0.0), a, 1 / math.sqrt(dot(a, a)))
+
+
+@inline
+def local_axes(point: Vector) -> tuple[Vector, Vector]:
+    """Unit vectors east and north. At a pole, those of the prime meridian."""
+    x, y, z = point
+    x = x if x * x + y * y > 1e-30 else 1e-15
+    inverse = 1 / math.sqrt(x * x + y * y)
+    cos, sin = x * inverse, y * inverse
+    return (-sin, cos, 0.0), (-z * cos, -z * sin, x * cos + y * sin)
+
+
+@inline
+def unit_steps(point: Vector) -> tuple[Vector, Vector]:
+    """How a point changes with one metre east, and with one metre north."""
+    east, north = local_axes(point)
+    meridian_m = EQUATOR_M * math.sqrt(1 - FLATTENING * (2 - FLATTENING) * north[2] ** 2)
+    origin = (0.0, 0.0, 0.0)
+    return along(origin, east, 1 / EQUATOR_M), along(origin, north, 1 / meridian_m)
+
+
+@inline
+def sin_versin(x: float) -> tuple[float, float]:
+    """sin x and 1 - cos x within a quarter turn of zero, to 1e-9, by their Taylor series."""
+    y = x * x
+    sin = -1 / 5040 + y * (1 / 362880 + y * (-1 / 39916800 + y * (1 / 6227020800)))
+    versin = -1 / 40320 + y * (1 / 3628800 + y * (-1 / 479001600 + y * (1 / 87178291200)))
+    return (
+        x + x * y * (-1 / 6 + y * (1 / 120 + y * sin)),
+        y * (1 / 2 + y * (-1 / 24 + y * (1 / 720 + y * versin))),
+    )
+
+
+@inline
+def _atan_ratio(top: float, bottom: float) -> float:
+    """atan(top / bottom) up to 45 degrees: Gauss's continued fraction, multiplied out."""
+    x = top / bottom
+    y = x * x
+    above = 34459425 + y * (61486425 + y * (33648615 + y * (5742495 + y * 147456)))
+    below = 34459425 + y * (72972900 + y * (51081030 + y * (13097700 + y * 893025)))
+    return x * above / below
+
+
+@inline
+def ground_range(point: Vector, station: Vector) -> tuple[float, Vector]:
+    """The geodesic distance by Lambert's formula, and its gradient in `point` along the surface."""
+    gap = along(point, station, -1.0)
+    sin2 = min(max(0.25 * dot(gap, gap), 1e-24), 1 - 1e-12)  # of half the angle between them
+    sin, cos = math.sqrt(sin2), math.sqrt(1 - sin2)
+    inverse = 1 / (sin * cos)
+    sec, csc = inverse * sin, inverse * cos
+    angle = 4 * _atan_ratio(sin, 1 + cos)
+    mean_z, half_dz = 0.5 * (point[2] + station[2]), 0.5 * gap[2]
+    first = (angle - 2 * sin * cos) * sec * sec
+    second = (angle + 2 * sin * cos) * csc * csc
+    correction = first * mean_z**2 + second * half_dz**2
+    by_angle = (2 * sin * sec + first) * sin * sec * mean_z**2
+    by_angle += (2 * cos * csc - second) * cos * csc * half_dz**2
+    half_f = 0.5 * FLATTENING
+    vertical = (0.0, 0.0, -EQUATOR_M * half_f * (first * mean_z + second * half_dz))
+    gradient = along(vertical, gap, EQUATOR_M * (1 - half_f * by_angle) * 0.5 * inverse)
+    return EQUATOR_M * (angle - half_f * correction), gradient
+
+
+@inline
+def hop_path(range_m: float, hops: int, height_m: float) -> tuple[float, float, float]:
+    """The length of equal hops off a spherical mirror, and its slopes in range and in height.
+
+    No hops is the ground wave.
+    """
+    if hops == 0:
+        return range_m, 1.0, 0.0
+    sin, versin = sin_versin(range_m * (1 / (2 * MEAN_RADIUS_M * hops)))
+    radius_m = MEAN_RADIUS_M + height_m
+    leg_m = math.sqrt(height_m * height_m + 2 * MEAN_RADIUS_M * radius_m * versin)
+    inverse = 1 / leg_m
+    by_height = 2 * hops * (height_m + MEAN_RADIUS_M * versin) * inverse
+    return 2 * hops * leg_m, radius_m * sin * inverse, by_height
+
+
+@kernel
+def path_lengths(
+    starts: Float64, ends: Float64, hops: Float64, heights_m: Float64, out: Float64
+) -> None:
+    """The length of each path between two lists of points, (path, 3)."""
+    for i in range(out.size):
+        start, end = (
+            (starts[i, 0], starts[i, 1], starts[i, 2]),
+            (ends[i, 0], ends[i, 1], ends[i, 2]),
+        )
+        out[i] = hop_path(ground_range(start, end)[0], int(hops[i]), heights_m[i])[0]

@@ -1,0 +1,45 @@
+"""The compile policy that every kernel shares: caching, the GIL and fast-math."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+
+from skyfix.kernels import lanes_codegen  # noqa: F401 (registers the vector types)
+
+__all__ = ["inline", "kernel"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds only. The other fast-math flags assume away NaN or reorder sums.
+_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+
+
+def _cache_folder() -> str:
+    """Name the folder after all kernel sources: Numba alone misses edits to a callee's file."""
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("skyfix")
+    return str(Path(root, hashlib.sha256(sources).hexdigest()[:16]))
+
+
+_CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, and keep the machine code on disk."""
+    # Numba reads the setting once, while decorating, so the user's own value can go back.
+    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_folder
+
+
+def inline(function: Function) -> Function:
+    """Compile a small helper into the kernels that call it. Python cannot call it."""
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )

@@ -1,0 +1,97 @@
+"""Correlations block by block, so that paths stay visible while they fade and turn in phase.
+
+Two-dimensional arrays have the axes (block, bin) or (block, lag).
+"""
+
+import math
+
+from skyfix.kernels.arrays import Float32, Split, get, put, scratch
+from skyfix.kernels.elementary import conj, power
+from skyfix.kernels.fft import fft
+from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.lanes import LANES, join, load, splat, store, total
+from skyfix.kernels.peaks import FALSE_ALARM, strongest_lag
+from skyfix.kernels.spectra import Welch
+
+__all__ = ["auto_tracks", "cross_tracks", "strongest_track"]
+
+_PERSISTENCE = 0.8  # credit for keeping phase from one block to the next
+_OVERLAP = 0.043  # how alike chance makes two blocks whose Hann windows overlap by half
+
+
+@inline
+def _keep_window(correlation: Split, row: Split) -> None:
+    """Copy the lags about zero to a row, whose middle is lag zero."""
+    reach = row.size // 4
+    for lag in range(-reach, reach, LANES):
+        put(row, lag + reach, get(correlation, lag & (correlation.size // 2 - 1)))
+
+
+@kernel
+def strongest_track(
+    welch: Welch, cross: Split, weights: Float32, impropriety: float
+) -> tuple[int, bool]:
+    """The lag with the most power over all blocks, and whether chance could not have made it.
+
+    Signals with a real envelope, such as AM, correlate by chance along one axis only, which doubles
+    the power's variance. `impropriety`, from 0 to 1, is how much of that to allow for.
+    """
+    size = welch.plan.size
+    work, spare, before = scratch(2 * size), scratch(2 * size), scratch(2 * size)
+    powers = scratch(size)
+    powers[:] = 0.0
+    before[:] = 0.0
+    mean = variance = chance_before = 0.0  # of the power at one lag, if the signals are unrelated
+    for block in range(cross.shape[0]):
+        row, energy = cross[block], splat(0.0)
+        for k in range(0, size, LANES):
+            value = get(row, k) * load(weights, k)
+            put(work, k, value)
+            energy += power(value)
+        chance = welch.bandwidth * total(energy)
+        mean += chance + _PERSISTENCE * _OVERLAP * math.sqrt(chance * chance_before)
+        variance += chance * (chance + 0.5 * _PERSISTENCE**2 * chance_before)
+        fft(welch.plan, work, spare, work)
+        for lag in range(0, size, LANES):
+            value = get(work, lag)
+            lasting = (value * conj(get(before, lag))).real
+            store(powers, lag, load(powers, lag) + power(value) + lasting * _PERSISTENCE)
+        work, before, chance_before = before, work, chance
+    # That power is close to Gamma-distributed. Wilson and Hilferty's cube gives its quantile.
+    ninth = (1 + impropriety) * variance / (9 * mean * mean)
+    deviations = math.sqrt(2 * math.log((2 * welch.lags + 1) / FALSE_ALARM)) - 0.6
+    threshold = mean * (1 - ninth + deviations * math.sqrt(ninth)) ** 3
+    lag, is_peak = strongest_lag(powers, welch.lags)
+    return lag, is_peak and powers[lag] > threshold
+
+
+@kernel
+def cross_tracks(welch: Welch, cross: Split, weights: Split, tracks: Split) -> None:
+    """Each block's cross-correlation, turned so that its value at lag zero is real."""
+    size = welch.plan.size
+    work, spare = scratch(2 * size), scratch(2 * size)
+    for block in range(cross.shape[0]):
+        row, track = cross[block], tracks[block]
+        for k in range(0, size, LANES):
+            put(work, k, get(row, k) * get(weights, k))
+        fft(welch.plan, work, spare, work)
+        _keep_window(work, track)
+        pilot = complex(work[0], -work[LANES])
+        turn = pilot / max(abs(pilot), 1e-30)
+        for lag in range(0, track.size // 2, LANES):
+            put(track, lag, get(track, lag) * turn)
+
+
+@kernel
+def auto_tracks(
+    welch: Welch, powers: Float32, noise: float, weights: Float32, tracks: Split
+) -> None:
+    """Each block's autocorrelation, less that of white noise at the level `noise`."""
+    size = welch.plan.size
+    work, spare = scratch(2 * size), scratch(2 * size)
+    for block in range(powers.shape[0]):
+        row = powers[block]
+        for k in range(0, size, LANES):
+            put(work, k, join((load(row, k) - noise) * load(weights, k), splat(0.0)))
+        fft(welch.plan, work, spare, work)
+        _keep_window(work, tracks[block])
