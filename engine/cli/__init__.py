@@ -1,0 +1,30 @@
+"""The `skyfix` command. Each subcommand imports the engine only when it runs."""
+
+import sys
+
+import typer
+
+from skyfix.cli.demo import demo
+from skyfix.cli.locate import locate
+from skyfix.errors import InputError, SkyfixError
+
+__all__ = ["main"]
+
+app = typer.Typer(
+    help="Simulate radio channels, and locate transmitters by time difference of arrival.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(demo)
+app.command()(locate)
+
+
+def main() -> None:
+    """Run a command. The exit status is 2 for bad input, and 1 if there is no answer."""
+    try:
+        app(prog_name="skyfix")
+    except (SkyfixError, OSError) as error:
+        print(f"skyfix: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

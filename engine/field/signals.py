@@ -1,0 +1,102 @@
+"""From signals on one time grid to a fix."""
+
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skyfix.checks import as_batch, as_number, as_sample_rate, as_samples, as_stations
+from skyfix.errors import InputError
+from skyfix.geodesy import LIGHT_M_S, path_length_m
+from skyfix.kernels.arrays import Float64, Int64
+from skyfix.parallel import rows_per_chunk, run_chunks
+from skyfix.solvers import Fixes
+from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, model_sigma_s, solve_checked
+from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Delays, Estimator, Pairs, as_estimator
+
+__all__ = ["locate", "measure_delays", "solve_delays", "station_pairs"]
+
+_PARTNERS = 3  # on each side, so up to seven stations make every pair
+_ECHO_S = 0.008  # how much later than the first arrival the strongest may come
+
+
+def station_pairs(stations: int) -> Int64:
+    """The pairs to compare: enough to outvote a wrong delay, at a cost linear in stations."""
+    every = combinations(range(stations), 2)
+    return np.array([(a, b) for a, b in every if min(b - a, stations + a - b) <= _PARTNERS])
+
+
+def measure_delays(
+    iq: ArrayLike,
+    stations: Float64,
+    *,
+    sample_rate_hz: float,
+    estimator: str | Estimator = DEFAULT_ESTIMATOR,
+    max_lag_s: float | None = None,
+    workers: int | None = None,
+) -> Delays:
+    """The delays, (batch, pair), of a network's `station_pairs`."""
+    batch, rate_hz = as_batch("iq", iq, "station", "time"), as_sample_rate(sample_rate_hz)
+    estimate, pairs = as_estimator(estimator, "estimator"), station_pairs(len(stations))
+    _, count, samples = batch.shape
+    if count != len(stations):
+        raise InputError(
+            f"iq has shape {np.shape(iq)}, but stations_deg has {len(stations)} stations; "
+            f"expected (batch, {len(stations)}, time)"
+        )
+    if max_lag_s is None:
+        baseline_s = path_length_m(stations[pairs[:, 0]], stations[pairs[:, 1]]).max() / LIGHT_M_S
+        # Short signals give up the room for echoes, but never the baseline.
+        max_lag_s = max(min(1.1 * baseline_s + _ECHO_S, samples / 8 / rate_hz), 1.1 * baseline_s)
+    lag_s = as_number("max_lag_s", max_lag_s, above=0)
+    delay_s, sigma_s = np.empty((2, len(batch), len(pairs)))
+
+    def work(rows: slice) -> None:
+        signals = as_samples("iq", batch, rows).reshape(-1, samples)
+        firsts = np.arange(0, len(signals), count).reshape(-1, 1, 1)
+        delays = estimate(Pairs(signals, signals, (firsts + pairs).reshape(-1, 2)), rate_hz, lag_s)
+        delay_s[rows] = np.reshape(delays.delay_s, (-1, len(pairs)))
+        sigma_s[rows] = np.reshape(delays.sigma_s, (-1, len(pairs)))
+
+    run_chunks(work, len(batch), chunk=rows_per_chunk(count * samples), workers=workers)
+    return Delays(delay_s, sigma_s)
+
+
+def solve_delays(delays: Delays, stations: Float64, solver: Solver, workers: int | None) -> Fixes:
+    """Solve measured delays, allowing also for what the solver's model leaves out."""
+    sigma_s = np.minimum(np.hypot(delays.sigma_s, model_sigma_s(solver)), 1.0)
+    pairs = station_pairs(len(stations))
+    return solve_checked(stations, pairs, delays.delay_s, sigma_s, False, solver, workers)
+
+
+def locate(
+    iq: ArrayLike,
+    stations_deg: ArrayLike,
+    *,
+    sample_rate_hz: float,
+    estimator: str | Estimator = DEFAULT_ESTIMATOR,
+    solver: str | Solver = DEFAULT_SOLVER,
+    max_lag_s: float | None = None,
+    workers: int | None = None,
+) -> Fixes:
+    """Find a transmitter's position from each set of simultaneous signals.
+
+    Args:
+        iq: Complex baseband on one time grid, (batch, station, time) or (station, time).
+        stations_deg: Latitude and longitude, (station, 2).
+        sample_rate_hz: The grid's rate.
+        estimator: As `method` in `estimate_tdoa`.
+        solver: As `method` in `solve`. The default is for skywave; below HF use "ground-wave".
+        max_lag_s: By default, the longest baseline with room for echoes.
+        workers: Threads; None uses every core. The result does not depend on it.
+    """
+    stations, method = as_stations(stations_deg), as_solver(solver, "solver")
+    delays = measure_delays(
+        iq,
+        stations,
+        sample_rate_hz=sample_rate_hz,
+        estimator=estimator,
+        max_lag_s=max_lag_s,
+        workers=workers,
+    )
+    return solve_delays(delays, stations, method, workers)

@@ -1,0 +1,1 @@
+"""Monte Carlo scenarios, and the studies that run on them."""
