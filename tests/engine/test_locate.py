@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from skyfix import InputError, Status, locate
+from skyfix.studies import paper
+from skyfix.studies.links import simulate_links
+from tests import signals, twins
+from tests.networks import PAPER, in_ellipse
+from tests.signals import RATE_HZ
+
+POINT = (33.0, 110.0)
+
+
+def heard(rng, network=PAPER, samples=15_360, hops=1):
+    lags = twins.paths_m(network, POINT, hops=hops) / twins.LIGHT_M_S * RATE_HZ
+    iq = signals.delayed(signals.band_noise(rng, samples), lags)
+    return iq + 0.5 * signals.noise(rng, *iq.shape)
+
+
+@pytest.mark.parametrize("samples", [2001, 15_360])
+@pytest.mark.parametrize("estimator", ["first-arrival", "gcc-ml"])
+def test_clean_signals_give_the_position(samples, estimator, rng):
+    fixes = locate(heard(rng, samples=samples), PAPER, sample_rate_hz=RATE_HZ, estimator=estimator)
+    assert fixes.ok.all()
+    assert fixes.error_m(POINT) < 2500
+
+
+def test_many_stations_and_ground_wave(rng):
+    network = rng.uniform((25, 100), (40, 120), (24, 2))
+    fixes = locate(
+        heard(rng, network, hops=0), network, sample_rate_hz=RATE_HZ, solver="ground-wave"
+    )
+    assert fixes.error_m(POINT) < 300
+
+
+@pytest.mark.parametrize("deaf", [0, 4])
+def test_any_receiver_may_hear_nothing(deaf, rng):
+    iq = heard(rng)
+    iq[deaf] = signals.noise(rng, iq.shape[1])
+    fixes = locate(iq, PAPER, sample_rate_hz=RATE_HZ)
+    assert fixes.error_m(POINT) < 2500
+    assert_array_equal(np.isnan(fixes.residuals_m[0]), np.arange(6) == deaf)
+
+
+def test_noise_alone_gives_no_position(rng):
+    fixes = locate(signals.noise(rng, 5, 6, 9000), PAPER, sample_rate_hz=RATE_HZ)
+    assert np.all(fixes.status == Status.TOO_FEW_DELAYS)
+
+
+def test_the_paper_scenario_comes_near_its_floor_with_honest_ellipses():
+    draw = {"seed": 78, "trials": np.arange(300)}
+    points = paper.draw_transmitters(**draw)
+    iq = simulate_links(paper.first_arrivals_s(points, **draw), np.full(300, 5.0), **draw)
+    fixes = locate(iq, PAPER, sample_rate_hz=RATE_HZ)
+    assert np.median(fixes.error_m(points)) < 9e3
+    assert np.mean(in_ellipse(fixes, points)) > 0.9
+    assert_array_equal(
+        locate(iq[:9], PAPER, sample_rate_hz=RATE_HZ, workers=1).lat_deg, fixes.lat_deg[:9]
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"iq": np.ones((5, 999))}, "but stations_deg has 6 stations"),
+        ({"iq": np.ones(999)}, r"expected \(batch, station, time\)"),
+        ({"iq": np.full((6, 999), np.nan)}, r"iq\[0, 0, 0\] is nan"),
+        ({"iq": np.ones((6, 99))}, "too short"),
+        ({"solver": "best"}, "solver='best' is unknown"),
+        ({"estimator": "best"}, "estimator='best' is unknown"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        locate(**{"iq": np.ones((6, 999)), **arguments}, stations_deg=PAPER, sample_rate_hz=RATE_HZ)
