@@ -1,0 +1,82 @@
+"""Times each contender with pytest-benchmark, then prints and saves one table of ratios."""
+
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_limits
+
+RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks.json"
+
+timings, scores = [], []
+
+
+@pytest.fixture
+def race(benchmark):
+    """Time one call that does `items` items of a work. A peer names itself, and our target."""
+
+    def run(work, call, *, items, peer=None, target=None):
+        with threadpool_limits(1):
+            call()  # compiles, and fills the caches
+            benchmark.pedantic(call, rounds=15)
+        stats = benchmark.stats.stats
+        timings.append(
+            {
+                "work": work,
+                "peer": peer,
+                "target": target,
+                "median_us": 1e6 * stats.median / items,
+                "iqr_us": 1e6 * stats.iqr / items,
+            }
+        )
+
+    return run
+
+
+@pytest.fixture
+def score():
+    """Record a measured figure other than a time."""
+    return lambda what, value, target="": scores.append(
+        {"what": what, "value": value, "target": target}
+    )
+
+
+def ratios():
+    ours = {row["work"]: row for row in timings if not row["peer"]}
+    return [
+        {
+            "work": row["work"],
+            "ours_us": ours[row["work"]]["median_us"],
+            "ours_iqr_us": ours[row["work"]]["iqr_us"],
+            "peer": row["peer"],
+            "peer_us": row["median_us"],
+            "peer_iqr_us": row["iqr_us"],
+            "ratio": row["median_us"] / ours[row["work"]]["median_us"],
+            "target": row["target"],
+        }
+        for row in timings
+        if row["peer"] and row["work"] in ours
+    ]
+
+
+def pytest_terminal_summary(terminalreporter):
+    rows, write = ratios(), terminalreporter.write_line
+    write(f"\n{'Work':<40}{'Ours, us':>10}  {'Peer':<28}{'Peer, us':>10}{'Ratio':>9}{'Target':>8}")
+    for row in rows:
+        target = f"{row['target']:g}" if row["target"] else ""
+        write(
+            f"{row['work']:<40}{row['ours_us']:>10.3f}  {row['peer']:<28}{row['peer_us']:>10.3f}"
+            f"{row['ratio']:>9.2f}{target:>8}{' MISSED' * (row['ratio'] < (row['target'] or 0))}"
+        )
+    write("")
+    for row in scores:
+        write(f"{row['what']:<72}{row['value']:>10.4g}  {row['target']}")
+    machine = {"machine": platform.platform(), "cores": os.cpu_count()}
+    versions = {name: version(name) for name in ("skyfix", "numba", "numpy", "scipy")}
+    RESULTS.parent.mkdir(exist_ok=True)
+    results = {"format": 1, **machine, "versions": versions, "speed": rows, "scores": scores}
+    RESULTS.write_text(json.dumps(results, indent=1))
+    write(f"\nSaved {RESULTS}")

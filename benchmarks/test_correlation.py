@@ -1,0 +1,62 @@
+"""GCC maps, and the delay estimators, on the `pair` scenario."""
+
+import timeit
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from skyfix import estimate_tdoa, gcc_maps
+from skyfix.studies.links import simulate_pairs
+from tests import twins
+from tests.signals import RATE_HZ
+
+WORK = "PHAT, SCOT and ML maps of a pair"
+
+
+def pairs(snr_db, count):
+    iq, truth_s = simulate_pairs(np.full(count, snr_db), seed=1001, trials=np.arange(count))
+    return iq[:, 0].copy(), iq[:, 1].copy(), truth_s
+
+
+def scipy_maps(reference, other, chunk):
+    parts = (slice(i, i + chunk) for i in range(0, len(other), chunk))
+    return np.concatenate(
+        [twins.gcc_maps(reference[p], other[p], 204, ("phat", "scot", "ml")) for p in parts]
+    )
+
+
+def test_ours(race):
+    *both, _ = pairs(5.0, 256)
+    race(WORK, lambda: gcc_maps(*both, sample_rate_hz=RATE_HZ, workers=1), items=256)
+
+
+def test_scipy(race):
+    *both, _ = pairs(5.0, 256)
+    expected = scipy_maps(*both, 256)
+    assert expected.dtype == np.float32
+    assert_allclose(gcc_maps(*both, sample_rate_hz=RATE_HZ), expected, atol=2e-3)
+    # The peer gets whichever batch size suits this machine's caches best.
+    chunk = min(
+        (1, 4, 16, 64, 256), key=lambda n: timeit.timeit(lambda: scipy_maps(*both, n), number=2)
+    )
+    race(
+        WORK,
+        lambda: scipy_maps(*both, chunk),
+        items=256,
+        peer="batched complex64 scipy.fft",
+        target=2,
+    )
+
+
+@pytest.mark.parametrize("snr_db", [-10.0, 0.0, 20.0])
+def test_accuracy(snr_db, score):
+    *both, truth_s = pairs(snr_db, 4000)
+    for method in ("first-arrival", "gcc-phat"):
+        found = estimate_tdoa(*both, sample_rate_hz=RATE_HZ, method=method)
+        errors_km = np.abs(found.delay_s - truth_s) * twins.LIGHT_M_S / 1e3
+        assert np.isfinite(errors_km).any()
+        name = f"pair, {snr_db:g} dB, {method}"
+        score(f"{name}: within 30 km, %", 100 * np.mean(errors_km <= 30))
+        score(f"{name}: mean error, km", np.nanmean(errors_km))
+        score(f"{name}: refused, %", 100 * np.mean(np.isnan(errors_km)))
