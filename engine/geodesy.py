@@ -9,7 +9,7 @@ from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
 from skyfix.kernels.earth import path_lengths
 
-__all__ = ["LIGHT_M_S", "from_unit", "path_length_m", "to_unit"]
+__all__ = ["LIGHT_M_S", "centre_of", "from_unit", "path_length_m", "to_unit"]
 
 LIGHT_M_S = 299_792_458.0
 
@@ -27,6 +27,12 @@ def from_unit(points: Float64) -> tuple[Float64, Float64]:
     x, y, z = np.moveaxis(points, -1, 0)
     reduced = np.arctan2(z, np.sqrt(x * x + y * y))
     return np.degrees(parametric2geodetic(reduced, deg=False)), np.degrees(np.arctan2(y, x))
+
+
+def centre_of(points: Float64) -> Float64:
+    """The unit vector amid these, (point, 3)."""
+    summed = points.sum(axis=0) + np.array([0, 0, 1e-9])  # points all over the globe have no centre
+    return summed / np.linalg.norm(summed)
 
 
 def path_length_m(

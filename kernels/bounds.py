@@ -5,7 +5,7 @@ import numpy as np
 from skyfix.kernels.arrays import Float64
 from skyfix.kernels.earth import dot, ground_range, hop_path, unit_steps
 from skyfix.kernels.jit import kernel
-from skyfix.kernels.links import Normal, Sky, solve_step
+from skyfix.kernels.links import Normal, Sky, link_variance, solve_step
 
 __all__ = ["position_bounds"]
 
@@ -43,7 +43,7 @@ def position_bounds(
                 east = t[_EAST + i], t[_EAST + _TILE + i], t[_EAST + 2 * _TILE + i]
                 north = t[_NORTH + i], t[_NORTH + _TILE + i], t[_NORTH + 2 * _TILE + i]
                 e, n = by_range * dot(gradient, east), by_range * dot(gradient, north)
-                w = 1 / (variance + (sky.scatter_m * u) ** 2)
+                w = 1 / link_variance(variance, sky, u)
                 t[_W + i] += w
                 t[_E + i] += w * e
                 t[_N + i] += w * n

@@ -38,7 +38,7 @@ Lanes = NDArray[Any]
 class _Shared(np.ndarray[Any, Any]):
     """Compiled lanes are values, so `a = b = splat(0); a += 1` must leave `b` alone here too."""
 
-    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc, override]
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
         return self + other
 
 

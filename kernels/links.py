@@ -14,7 +14,17 @@ from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.earth import Vector, dot, ground_range, hop_path, unit_steps
 from skyfix.kernels.jit import inline, kernel
 
-__all__ = ["LINK", "Normal", "Sky", "centre", "gather", "normal_equations", "place", "solve_step"]
+__all__ = [
+    "LINK",
+    "Normal",
+    "Sky",
+    "gather",
+    "link_variance",
+    "normal_equations",
+    "place",
+    "reweighted",
+    "solve_step",
+]
 
 LINK = np.dtype(
     [
@@ -27,10 +37,12 @@ LINK = np.dtype(
         ("variance", np.float64),
         ("hops", np.int64),
         ("layer", np.float64),  # the mirror's height, or 0 for the common height
+        ("lift", np.float64),  # added to the common height
         ("trust", np.float64),  # scales the weight
         # The rest depends on the position tried.
         ("range", np.float64),
         ("weight", np.float64),
+        ("held", np.float64),  # the weight at the start of a step
         ("residual", np.float64),
         ("east", np.float64),
         ("north", np.float64),
@@ -40,11 +52,23 @@ LINK = np.dtype(
 
 
 class Sky(NamedTuple):
-    """The prior on the common height, and each link's scatter about it."""
+    """The prior on the common height, and the errors that each link adds to its delay's own."""
 
     height_m: float
     precision: float  # one over the variance
-    scatter_m: float
+    scatter_m: float  # in height
+    rough_m: float  # in path length
+
+
+@inline
+def reweighted(sky: Sky, factor: float) -> Sky:
+    """The same, with the prior's precision multiplied."""
+    return Sky(sky.height_m, sky.precision * factor, sky.scatter_m, sky.rough_m)
+
+
+@inline
+def link_variance(variance: float, sky: Sky, by_height: float) -> float:
+    return variance + sky.rough_m**2 + (sky.scatter_m * by_height) ** 2
 
 
 class Normal(NamedTuple):
@@ -82,7 +106,7 @@ def gather(
                 link = links[count]
                 link["station"], link["group"], link["trust"] = station, group, 1.0
                 link["x"], link["y"] = stations[station, 0], stations[station, 1]
-                link["z"], link["layer"] = stations[station, 2], 0.0
+                link["z"], link["layer"], link["lift"] = stations[station, 2], 0.0, 0.0
                 link["arrival"], link["variance"] = arrivals[station], variances[station]
                 count += 1
         delays += max(count - first - 1, 0)
@@ -90,7 +114,7 @@ def gather(
 
 
 @inline
-def centre(links: Records) -> None:
+def _centre(links: Records) -> None:
     """Eliminate each group's offset: take the weighted mean from its residuals and slopes."""
     first = 0
     while first < links.size:
@@ -115,19 +139,20 @@ def centre(links: Records) -> None:
 
 
 @kernel
-def normal_equations(links: Records, point: Vector, height_m: float, scatter_m: float) -> Normal:
+def normal_equations(links: Records, point: Vector, height_m: float, sky: Sky) -> Normal:
     """Linearise every link about a position and a height. The prior is not included."""
     step_east, step_north = unit_steps(point)
     for i in range(links.size):
         link = links[i]
         range_m, gradient = ground_range(point, place(link))
-        path_m, by_range, by_height = hop_path(range_m, link["hops"], link["layer"] or height_m)
+        mirror_m = link["layer"] or height_m + link["lift"]
+        path_m, by_range, by_height = hop_path(range_m, link["hops"], mirror_m)
         link["range"], link["residual"] = range_m, link["arrival"] - path_m
         link["east"] = by_range * dot(gradient, step_east)
         link["north"] = by_range * dot(gradient, step_north)
         link["up"] = 0.0 if link["layer"] else by_height
-        link["weight"] = link["trust"] / (link["variance"] + (scatter_m * by_height) ** 2)
-    centre(links)
+        link["weight"] = link["trust"] / link_variance(link["variance"], sky, by_height)
+    _centre(links)
     cost = ee = en = nn = eu = nu = uu = e = n = u = 0.0
     for i in range(links.size):
         link = links[i]

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from skyfix.kernels.arrays import Float64, Int64, Records
-from skyfix.kernels.descent import NO_FIT, Fit, descend
+from skyfix.kernels.descent import NO_FIT, Fit, descend, trust_delays
 from skyfix.kernels.jit import inline, kernel
-from skyfix.kernels.links import LINK, Sky, gather, normal_equations, solve_step
+from skyfix.kernels.links import LINK, Sky, gather, normal_equations
 from skyfix.kernels.starts import RING_STARTS, closed_form, ring_start
 from skyfix.kernels.status import Status
 from skyfix.kernels.verdict import impossible, misfit_limit, rank, record, within_range
@@ -38,32 +38,6 @@ def _search(links: Records, delays: int, sky: Sky) -> tuple[Fit, Fit, bool]:
     return best, second, current
 
 
-@inline
-def _trust_delays(links: Records, delays: int, sky: Sky, fit: Fit) -> Fit:
-    """Weaken the height's prior as far as the delays prove better than their assumed errors."""
-    scale = 1.0
-    for _ in range(4):
-        normal = normal_equations(links, fit.point, fit.height_m, sky.scatter_m)
-        (east, north, up), _covariance = solve_step(normal, 1e-9 * sky.precision, 0.0)
-        unexplained = normal.cost - (east * normal.e + north * normal.n + up * normal.u)
-        # Tenfold, because so few residuals are often small by chance.
-        proven = max(10 * unexplained / (delays - 3), 1e-8)
-        if not proven < 0.7 * scale:
-            break
-        scale = proven
-        weaker = Sky(sky.height_m, sky.precision * scale, sky.scatter_m)
-        refit = descend(links, weaker, fit.point, fit.height_m, _TOLERANCE * scale)
-        if refit.cost < math.inf:
-            fit = Fit(
-                fit.cost,
-                refit.point,
-                refit.height_m,
-                refit.covariance,
-                fit.iterations + refit.iterations,
-            )
-    return fit
-
-
 @kernel
 def fix_single_mode(
     stations: Float64,
@@ -76,6 +50,7 @@ def fix_single_mode(
     errors_assumed: bool,
     fixes: Records,
     residuals_m: Float64,
+    modes: Int64,
 ) -> None:
     """Solve each row of (row, station). The outputs must start as NaN.
 
@@ -94,16 +69,17 @@ def fix_single_mode(
         for i in range(count):
             links[i]["hops"] = hops
         best, second, current = _search(links, delays, sky)
-        doubtful = best.cost > misfit_limit(delays - unknowns) or delays == unknowns
+        poor = best.cost > misfit_limit(delays - unknowns)
         # With delays to spare, one that an echo has lengthened shows as a poor fit instead.
         slack_m = _ECHO_M if delays > unknowns else 0.0
-        if doubtful and impossible(links, slack_m):
+        if (poor or delays == unknowns) and impossible(links, slack_m):
             fix["status"] = Status.IMPOSSIBLE_DELAY.value
             continue
-        if errors_assumed and hops and delays > 3 and not doubtful:
-            best, current = _trust_delays(links, delays, sky, best), False
-        if record(best, second, best.cost, delays - unknowns, fix):
+        if errors_assumed and hops and delays > 3 and not poor:
+            best, current = trust_delays(links, delays - 3, sky, best, 10.0), False
+        if record(best, second, poor, best.cost / max(delays - unknowns, 1) if poor else 1.0, fix):
             if not current:
-                normal_equations(links, best.point, best.height_m, sky.scatter_m)
+                normal_equations(links, best.point, best.height_m, sky)
             for i in range(count):
                 residuals_m[row, links[i]["station"]] = links[i]["residual"]
+                modes[row, links[i]["station"]] = hops

@@ -19,6 +19,8 @@ FIX = np.dtype(
         ("second", np.float64, 3),
         ("covariance", np.float64, 4),
         ("height", np.float64),
+        ("raw", np.float64, 3),
+        ("gap", np.float64),
         ("iterations", np.int64),
         ("status", np.int64),
     ]
@@ -78,10 +80,8 @@ def rank(best: Fit, second: Fit, fit: Fit) -> tuple[Fit, Fit]:
 
 
 @kernel
-def record(best: Fit, second: Fit, misfit: float, freedom: int, fix: Records) -> bool:
-    """Write a fit and its status, given its chi-square. False if it gives no position."""
-    poor = misfit > misfit_limit(freedom)
-    inflation = misfit / max(freedom, 1) if poor else 1.0
+def record(best: Fit, second: Fit, poor: bool, inflation: float, fix: Records) -> bool:
+    """Write a fit, its covariance inflated, and its status. False if it gives no position."""
     ee, en, nn = best.covariance
     rivalled = second.cost - best.cost < RIVAL * inflation
     if best.cost == math.inf:

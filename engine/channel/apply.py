@@ -18,11 +18,11 @@ __all__ = ["apply_channel"]
 
 def _as_modes(preset: str | Sequence[Mode]) -> Sequence[Mode]:
     if isinstance(preset, str):
-        named: Sequence[Mode] = choose("preset", preset, PRESETS)
-        return named
-    if isinstance(preset, Sequence) and {type(mode) for mode in preset} == {Mode}:
-        return preset
-    raise InputError(f"preset={preset!r} must be a name such as 'ccir-poor', or a list of Mode")
+        return choose("preset", preset, PRESETS)
+    modes = list(preset) if isinstance(preset, Sequence) else []
+    if not modes or not all(isinstance(mode, Mode) for mode in modes):
+        raise InputError(f"preset={preset!r} must be a name such as 'ccir-poor', or a list of Mode")
+    return modes
 
 
 def apply_channel(

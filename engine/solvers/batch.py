@@ -1,5 +1,6 @@
 """`solve`: checks a batch of delays, and runs a solver over it."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
@@ -16,6 +17,7 @@ from skyfix.parallel import run_chunks
 from skyfix.solvers.arrivals import Arrivals, from_delays
 from skyfix.solvers.fixes import Fixes
 from skyfix.solvers.single_mode import GroundWave, OneHop
+from skyfix.solvers.skywave import Skywave
 
 __all__ = [
     "DEFAULT_SOLVER",
@@ -29,10 +31,18 @@ __all__ = [
 
 Solver = Callable[[Arrivals], Fixes]
 
-SOLVERS: Mapping[str, Solver] = MappingProxyType({"one-hop": OneHop(), "ground-wave": GroundWave()})
-DEFAULT_SOLVER = "one-hop"
+SOLVERS: Mapping[str, Solver] = MappingProxyType(
+    {
+        "skywave": Skywave(),
+        "one-hop": OneHop(),
+        "ground-wave": GroundWave(),
+        "fixed-height": OneHop(height_sigma_m=0),
+        "common-height": OneHop(height_sigma_m=math.inf),
+    }
+)
+DEFAULT_SOLVER = "skywave"
 
-_CHUNK = 4096
+_CHUNK = 4096  # rows a call, unless a slower solver states its own `chunk`
 
 
 def as_solver(method: str | Solver, name: str = "method") -> Solver:
@@ -116,7 +126,7 @@ def solve_checked(
         for name, values in part.items():
             out[name][rows] = values
 
-    run_chunks(work, len(delays_s), chunk=_CHUNK, workers=workers)
+    run_chunks(work, len(delays_s), chunk=getattr(solver, "chunk", _CHUNK), workers=workers)
     if not out:  # an empty batch still has fields of the right shapes
         work(slice(0, 0))
     return Fixes(**out)

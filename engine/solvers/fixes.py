@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from skyfix.geodesy import from_unit, path_length_m
 from skyfix.kernels.arrays import Float64, Int64, Records
+from skyfix.kernels.link_modes import LinkMode
 from skyfix.kernels.status import Status
 from skyfix.kernels.verdict import FIX
+from skyfix.solvers.arrivals import Arrivals
 
-__all__ = ["Ellipses", "Fixes", "blank_records"]
+__all__ = ["Draft", "Ellipses", "Fixes"]
 
 _CHI_SQUARE_95 = -2 * math.log(0.05)  # in two dimensions
 
@@ -36,7 +38,10 @@ class Fixes:
         height_m: The common mirror height; NaN if the method has none.
         second_deg: (batch, 2), a distinct position that fits about as well; else NaN.
         residuals_m: (batch, station), measured minus modelled path, about their weighted mean.
-        iterations: Steps that the winning descent took.
+        modes: (batch, station), `LinkMode` codes.
+        iterations: Steps that the winning descent, or the interior-point method, took.
+        raw_ecef_m, gap_m2: The SDP's point (batch, 3) before it is brought down to the ground, and
+            its least tightness gap, the HF paper's (30). NaN for other methods.
     """
 
     lat_deg: Float64
@@ -46,26 +51,10 @@ class Fixes:
     height_m: Float64
     second_deg: Float64
     residuals_m: Float64
+    modes: NDArray[np.int8]
     iterations: Int64
-
-    @classmethod
-    def from_records(cls, records: Records, **others: NDArray[Any]) -> "Fixes":
-        """Fixes from what a kernel wrote."""
-        lat_deg, lon_deg = from_unit(records["point"])
-        second_deg = np.full((len(records), 2), np.nan)
-        rivalled = np.flatnonzero(np.isfinite(records["second"][:, 0]))
-        if rivalled.size:
-            second_deg[rivalled] = np.column_stack(from_unit(records["second"][rivalled]))
-        return cls(
-            lat_deg=lat_deg,
-            lon_deg=lon_deg,
-            status=records["status"],
-            covariance_m2=records["covariance"].reshape(-1, 2, 2),
-            height_m=records["height"],
-            second_deg=second_deg,
-            iterations=records["iterations"],
-            **others,
-        )
+    raw_ecef_m: Float64
+    gap_m2: Float64
 
     def __len__(self) -> int:
         return len(self.lat_deg)
@@ -97,8 +86,37 @@ class Fixes:
         return np.where(failed, np.nan, path_length_m(found_deg, truth_deg))
 
 
-def blank_records(count: int) -> Records:
-    """Records for a kernel to fill, all NaN."""
-    records = np.full(count * FIX.itemsize // 8, np.nan).view(FIX)
-    records["iterations"] = 0
-    return records
+class Draft(NamedTuple):
+    """The arrays that a solver's kernel fills in."""
+
+    records: Records
+    residuals_m: Float64
+    modes: Int64
+
+    @classmethod
+    def blank(cls, arrivals: Arrivals) -> "Draft":
+        shape = arrivals.arrivals_m.shape
+        records = np.full(shape[0] * FIX.itemsize // 8, np.nan).view(FIX)
+        records["iterations"] = 0
+        return cls(records, np.full(shape, np.nan), np.full(shape, LinkMode.NONE.value))
+
+    def fixes(self) -> Fixes:
+        records = self.records
+        lat_deg, lon_deg = from_unit(records["point"])
+        second_deg = np.full((len(records), 2), np.nan)
+        rivalled = np.flatnonzero(np.isfinite(records["second"][:, 0]))
+        if rivalled.size:
+            second_deg[rivalled] = np.column_stack(from_unit(records["second"][rivalled]))
+        return Fixes(
+            lat_deg=lat_deg,
+            lon_deg=lon_deg,
+            status=records["status"],
+            covariance_m2=records["covariance"].reshape(-1, 2, 2),
+            height_m=records["height"],
+            second_deg=second_deg,
+            residuals_m=self.residuals_m,
+            modes=self.modes.astype(np.int8),
+            iterations=records["iterations"],
+            raw_ecef_m=records["raw"],
+            gap_m2=records["gap"],
+        )

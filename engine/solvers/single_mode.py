@@ -10,7 +10,7 @@ from skyfix.geodesy import to_unit
 from skyfix.kernels.links import Sky
 from skyfix.kernels.single_mode import fix_single_mode
 from skyfix.solvers.arrivals import Arrivals
-from skyfix.solvers.fixes import Fixes, blank_records
+from skyfix.solvers.fixes import Draft, Fixes
 
 __all__ = ["GroundWave", "OneHop", "as_sky"]
 
@@ -25,12 +25,12 @@ def as_sky(height_m: float, height_sigma_m: float, scatter_m: float) -> Sky:
         as_number("height_m", height_m, minimum=50e3, maximum=1000e3),
         float(min(max(height_sigma_m, _FIXED_SIGMA_M), _FREE_SIGMA_M)) ** -2,
         as_number("scatter_m", scatter_m, minimum=0, maximum=200e3),
+        0.0,
     )
 
 
 def _solve(arrivals: Arrivals, hops: int, sky: Sky, *, unknowns: int, adapt: bool) -> Fixes:
-    records = blank_records(len(arrivals.arrivals_m))
-    residuals_m = np.full_like(arrivals.arrivals_m, np.nan)
+    draft = Draft.blank(arrivals)
     fix_single_mode(
         to_unit(arrivals.stations_deg),
         arrivals.arrivals_m,
@@ -40,12 +40,11 @@ def _solve(arrivals: Arrivals, hops: int, sky: Sky, *, unknowns: int, adapt: boo
         sky,
         unknowns,
         adapt,
-        records,
-        residuals_m,
+        *draft,
     )
     if not hops:
-        records["height"] = np.nan
-    return Fixes.from_records(records, residuals_m=residuals_m)
+        draft.records["height"] = np.nan
+    return draft.fixes()
 
 
 @dataclass(frozen=True, kw_only=True)
