@@ -6,6 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -15,23 +16,33 @@ timings, scores = [], []
 
 
 @pytest.fixture
-def race(benchmark):
-    """Time one call that does `items` items of a work. A peer names itself, and our target."""
+def reported():
+    """Record seconds an item, timed by other means. A peer names itself, and our target."""
 
-    def run(work, call, *, items, peer=None, target=None):
-        with threadpool_limits(1):
-            call()  # compiles, and fills the caches
-            benchmark.pedantic(call, rounds=15)
-        stats = benchmark.stats.stats
+    def record(work, seconds, *, peer=None, target=None):
+        low, median, high = 1e6 * np.percentile(seconds, (25, 50, 75))
         timings.append(
             {
                 "work": work,
                 "peer": peer,
                 "target": target,
-                "median_us": 1e6 * stats.median / items,
-                "iqr_us": 1e6 * stats.iqr / items,
+                "median_us": median,
+                "iqr_us": high - low,
             }
         )
+
+    return record
+
+
+@pytest.fixture
+def race(benchmark, reported):
+    """Time one call that does `items` items of a work."""
+
+    def run(work, call, *, items, **peer):
+        with threadpool_limits(1):
+            call()  # compiles, and fills the caches
+            benchmark.pedantic(call, rounds=15)
+        reported(work, np.divide(benchmark.stats.stats.data, items), **peer)
 
     return run
 
@@ -64,11 +75,11 @@ def ratios():
 
 def pytest_terminal_summary(terminalreporter):
     rows, write = ratios(), terminalreporter.write_line
-    write(f"\n{'Work':<40}{'Ours, us':>10}  {'Peer':<28}{'Peer, us':>10}{'Ratio':>9}{'Target':>8}")
+    write(f"\n{'Work':<42}{'Ours, us':>10}  {'Peer':<28}{'Peer, us':>10}{'Ratio':>9}{'Target':>8}")
     for row in rows:
         target = f"{row['target']:g}" if row["target"] else ""
         write(
-            f"{row['work']:<40}{row['ours_us']:>10.3f}  {row['peer']:<28}{row['peer_us']:>10.3f}"
+            f"{row['work']:<42}{row['ours_us']:>10.3f}  {row['peer']:<28}{row['peer_us']:>10.3f}"
             f"{row['ratio']:>9.2f}{target:>8}{' MISSED' * (row['ratio'] < (row['target'] or 0))}"
         )
     write("")

@@ -119,14 +119,16 @@ def as_samples(name: str, batch: NDArray[Any], rows: slice) -> Complex64:
 
 def as_positions(name: str, value: ArrayLike) -> Float64:
     """Latitudes and longitudes in degrees, on the last axis."""
-    positions = np.array(numeric(name, value), np.float64)
+    positions = np.require(numeric(name, value), np.float64, ["C", "W"])
     if positions.shape[-1:] != (2,):
         raise InputError(
             f"{name} has shape {positions.shape}; its last axis must be latitude, longitude"
         )
-    valid = np.abs(positions) <= (90, 360)
-    if not valid.all():
-        place = np.argwhere(~valid)[0]
+    limits = (positions[..., 0], 90), (positions, 360)
+    if not all(
+        -most <= part.min(initial=0) and part.max(initial=0) <= most for part, most in limits
+    ):
+        place = np.argwhere(~(np.abs(positions) <= (90, 360)))[0]
         raise InputError(
             f"{name}[{', '.join(map(str, place))}] is {positions[tuple(place)]}; expected "
             "latitude (-90 to 90), then longitude (-360 to 360), in degrees"

@@ -1,6 +1,6 @@
 """The exceptions that skyfix raises on purpose."""
 
-__all__ = ["InputError", "NoFixError", "SkyfixError"]
+__all__ = ["InputError", "NoFixError", "SkyfixError", "SolverUnavailableError"]
 
 
 class SkyfixError(Exception):
@@ -13,3 +13,7 @@ class InputError(SkyfixError, ValueError):
 
 class NoFixError(SkyfixError):
     """The input is well formed, but it does not support a position."""
+
+
+class SolverUnavailableError(SkyfixError):
+    """The solver that was asked for is not installed, or has no licence."""

@@ -1,5 +1,7 @@
 """Positions on WGS-84, and the lengths of radio paths between them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike
 from pymap3d.latitude import geodetic2parametric, parametric2geodetic
@@ -7,9 +9,9 @@ from pymap3d.latitude import geodetic2parametric, parametric2geodetic
 from skyfix.checks import as_positions, numeric
 from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
-from skyfix.kernels.earth import path_lengths
+from skyfix.kernels.earth import EQUATOR_M, FLATTENING, path_lengths
 
-__all__ = ["LIGHT_M_S", "centre_of", "from_unit", "path_length_m", "to_unit"]
+__all__ = ["LIGHT_M_S", "FlatMap", "centre_of", "from_unit", "path_length_m", "to_unit"]
 
 LIGHT_M_S = 299_792_458.0
 
@@ -33,6 +35,42 @@ def centre_of(points: Float64) -> Float64:
     """The unit vector amid these, (point, 3)."""
     summed = points.sum(axis=0) + np.array([0, 0, 1e-9])  # points all over the globe have no centre
     return summed / np.linalg.norm(summed)
+
+
+@dataclass(frozen=True)
+class FlatMap:
+    """An azimuthal equidistant map about a unit vector, in metres east and north."""
+
+    centre: Float64
+
+    def _scales_m(self) -> Float64:
+        return EQUATOR_M * np.array(
+            [1, np.hypot(self.centre[2], (1 - FLATTENING) * _axes(self.centre)[1, 2])]
+        )
+
+    def project(self, points: Float64) -> Float64:
+        level = points @ _axes(self.centre).T
+        angles = np.arctan2(np.linalg.norm(level, axis=1), points @ self.centre)
+        return level / np.sinc(angles / np.pi)[:, np.newaxis] * self._scales_m()
+
+    def unproject(self, positions_m: Float64) -> Float64:
+        level = positions_m / self._scales_m()
+        angles = np.linalg.norm(level, axis=1, keepdims=True)
+        return np.cos(angles) * self.centre + np.sinc(angles / np.pi) * level @ _axes(self.centre)
+
+    def turns(self, points: Float64) -> Float64:
+        """Matrices (point, 2, 2) from the map's axes to east and north at each point."""
+        own, central = _axes(points), _axes(self.centre)
+        # Carry the map's axes to each point along the great circle.
+        bend = (points + self.centre) / (1 + points @ self.centre)[:, np.newaxis]
+        return own @ central.T - (own @ bend[..., np.newaxis]) * (points @ central.T)[:, np.newaxis]
+
+
+def _axes(points: Float64) -> Float64:
+    """Unit vectors east and north, (..., 2, 3)."""
+    lon = np.arctan2(points[..., 1], points[..., 0])
+    east = np.stack((-np.sin(lon), np.cos(lon), 0 * lon), axis=-1)
+    return np.stack((east, np.cross(points, east)), axis=-2)
 
 
 def path_length_m(

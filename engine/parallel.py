@@ -1,12 +1,19 @@
 """The one place where work is spread over cores."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
 
 from skyfix.checks import as_count
 
-__all__ = ["rows_per_chunk", "run_chunks"]
+__all__ = ["gather_chunks", "in_processes", "rows_per_chunk", "run_chunks", "worker_count"]
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _CHUNK_SAMPLES = 250_000  # 2 MB of I/Q: under a millisecond of work, and still in the cache
 
@@ -16,7 +23,10 @@ def rows_per_chunk(samples_per_row: int) -> int:
     return max(_CHUNK_SAMPLES // max(samples_per_row, 1), 1)
 
 
-def _cores() -> int:
+def worker_count(workers: int | None) -> int:
+    """`workers`, or the number of cores that this process may use."""
+    if workers is not None:
+        return as_count("workers", workers, minimum=1, maximum=4096)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -32,8 +42,7 @@ def run_chunks(
 
     The slices do not depend on `workers`. `progress` is told how many rows each one finished.
     """
-    threads = _cores() if workers is None else as_count("workers", workers, minimum=1, maximum=4096)
-    threads = min(threads, -(-count // chunk))
+    threads = min(worker_count(workers), -(-count // chunk))
     # Threads take from one iterator, which costs less than a future for each chunk.
     starts = iter(range(0, count, chunk))
 
@@ -56,3 +65,37 @@ def run_chunks(
         drain()
     for helper in helpers:
         helper.result()
+
+
+def gather_chunks(
+    work: Callable[[slice], Result], count: int, *, chunk: int, workers: int | None
+) -> Result:
+    """Run chunks that each return a dataclass of arrays, and join those along their first axis."""
+    if count <= chunk:
+        worker_count(workers)
+        return work(slice(0, count))
+    whole: list[Result] = []
+    allocation = threading.Lock()
+
+    def place(rows: slice) -> None:
+        part = work(rows)
+        with allocation:
+            if not whole:
+                shapes = {k: ((count, *v.shape[1:]), v.dtype) for k, v in vars(part).items()}
+                whole.append(type(part)(**{name: np.empty(*each) for name, each in shapes.items()}))
+        for name, values in vars(part).items():
+            getattr(whole[0], name)[rows] = values
+
+    run_chunks(place, count, chunk=chunk, workers=workers)
+    return whole[0]
+
+
+def in_processes(function: Callable[[Item], Result], workers: int) -> Callable[[Item], Result]:
+    """A function that holds the GIL, made fit for threads: each call waits on a worker process.
+
+    Unlike the standard library's, loky's workers need no `__main__` guard in the user's script.
+    """
+    import loky
+
+    executor = loky.get_reusable_executor(workers)
+    return lambda item: executor.submit(function, item).result()

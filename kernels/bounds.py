@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from skyfix.kernels.arrays import Float64
-from skyfix.kernels.earth import dot, ground_range, hop_path, unit_steps
-from skyfix.kernels.jit import kernel
+from skyfix.kernels.arrays import Float64, scratch
+from skyfix.kernels.earth import (
+    FLATTENING,
+    Vector,
+    dot,
+    ground_range,
+    hop_path,
+    normalised,
+    sin_versin,
+    unit_steps,
+)
+from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.links import Normal, Sky, link_variance, solve_step
 
 __all__ = ["position_bounds"]
@@ -12,37 +21,56 @@ __all__ = ["position_bounds"]
 # A tile's quantities are rows of one array, at offsets that the compiler knows. It can then prove
 # that they do not overlap, and vectorises the loops over points.
 _TILE = 128
-_POINT, _EAST, _NORTH = 0, 3 * _TILE, 6 * _TILE
-_W, _E, _N, _U, _EE, _EN, _NN, _EU, _NU, _UU, _END = range(9 * _TILE, 20 * _TILE, _TILE)
+_EAST, _NORTH = 3 * _TILE, 6 * _TILE
+_BY_EAST, _BY_NORTH, _BY_RANGE, _BY_UP = range(9 * _TILE, 13 * _TILE, _TILE)
+_W, _E, _N, _U, _EE, _EN, _NN, _EU, _NU, _UU, _END = range(13 * _TILE, 24 * _TILE, _TILE)
 
 _BLIND = 1e11  # a dilution of precision, squared, that only rounding keeps finite
 
 
+@inline
+def _unit_vector(lat_deg: float, lon_deg: float) -> Vector:
+    """As `geodesy.to_unit`, whose library calls would cost more than all the rest of a map."""
+    sin_lat, versin_lat = sin_versin(lat_deg * (np.pi / 180))
+    sin, versin = sin_versin(lon_deg * (np.pi / 720))
+    cos = 1 - versin
+    for _ in range(2):
+        sin, cos = 2 * sin * cos, cos * cos - sin * sin
+    return normalised(((1 - versin_lat) * cos, (1 - versin_lat) * sin, (1 - FLATTENING) * sin_lat))
+
+
 @kernel
 def position_bounds(
-    stations: Float64, variances_m2: Float64, hops: int, sky: Sky, points: Float64, out: Float64
+    stations: Float64, variances_m2: Float64, hops: int, sky: Sky, points_deg: Float64, out: Float64
 ) -> None:
-    """Write the covariance (point, 4) at each of `points` (point, 3), given arrivals' variances."""
-    t = np.empty(_END)
-    for first in range(0, points.shape[0], _TILE):
-        count = min(_TILE, points.shape[0] - first)
+    """Write the covariance (point, 4) at each latitude and longitude, (point, 2)."""
+    t = scratch(2 * _END).view(np.float64)
+    for first in range(0, points_deg.shape[0], _TILE):
+        count = min(_TILE, points_deg.shape[0] - first)
         t[_W:] = 0.0
         for i in range(_TILE):
-            for axis in range(3):
-                t[_POINT + axis * _TILE + i] = points[first + min(i, count - 1), axis]
+            row = first + min(i, count - 1)
+            t[i], t[_TILE + i] = points_deg[row, 0], points_deg[row, 1]
         for i in range(_TILE):
-            east, north = unit_steps((t[i], t[_TILE + i], t[2 * _TILE + i]))
+            t[i], t[_TILE + i], t[2 * _TILE + i] = point = _unit_vector(t[i], t[_TILE + i])
+            east, north = unit_steps(point)
             t[_EAST + i], t[_EAST + _TILE + i], t[_EAST + 2 * _TILE + i] = east
             t[_NORTH + i], t[_NORTH + _TILE + i], t[_NORTH + 2 * _TILE + i] = north
         for index in range(stations.shape[0]):
             station = (stations[index, 0], stations[index, 1], stations[index, 2])
             variance = variances_m2[index]
+            # Three short loops overlap their divisions better than one long one.
             for i in range(_TILE):
                 range_m, gradient = ground_range((t[i], t[_TILE + i], t[2 * _TILE + i]), station)
-                _, by_range, u = hop_path(range_m, hops, sky.height_m)
                 east = t[_EAST + i], t[_EAST + _TILE + i], t[_EAST + 2 * _TILE + i]
                 north = t[_NORTH + i], t[_NORTH + _TILE + i], t[_NORTH + 2 * _TILE + i]
-                e, n = by_range * dot(gradient, east), by_range * dot(gradient, north)
+                t[_BY_EAST + i], t[_BY_NORTH + i] = dot(gradient, east), dot(gradient, north)
+                t[_BY_RANGE + i] = range_m
+            for i in range(_TILE):
+                _, t[_BY_RANGE + i], t[_BY_UP + i] = hop_path(t[_BY_RANGE + i], hops, sky.height_m)
+            for i in range(_TILE):
+                e, n = t[_BY_RANGE + i] * t[_BY_EAST + i], t[_BY_RANGE + i] * t[_BY_NORTH + i]
+                u = t[_BY_UP + i]
                 w = 1 / link_variance(variance, sky, u)
                 t[_W + i] += w
                 t[_E + i] += w * e

@@ -9,7 +9,7 @@ import numpy as np
 
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.kernels.jit import inline, kernel
-from skyfix.kernels.linear import solve_symmetric
+from skyfix.kernels.linear import factor, substitute
 
 __all__ = ["close_pairs"]
 
@@ -38,7 +38,8 @@ def _adjust(
                 steps[b] += weight * misclosure
         for i in range(arrivals.size):  # holds each group's free offset still
             matrix[i, i] = matrix[i, i] * (1 + 1e-9) or 1.0
-        solve_symmetric(matrix, steps)
+        factor(matrix)
+        substitute(matrix, steps)
         worst = moved = 0.0
         for i in range(arrivals.size):
             arrivals[i] += steps[i]

@@ -11,6 +11,7 @@ from skyfix.kernels.jit import inline, kernel
 
 __all__ = [
     "EQUATOR_M",
+    "FLATTENING",
     "MEAN_RADIUS_M",
     "Vector",
     "along",
@@ -79,9 +80,8 @@ def sin_versin(x: float) -> tuple[float, float]:
 
 
 @inline
-def _atan_ratio(top: float, bottom: float) -> float:
-    """atan(top / bottom) up to 45 degrees: Gauss's continued fraction, multiplied out."""
-    x = top / bottom
+def _atan(x: float) -> float:
+    """atan x up to 45 degrees: Gauss's continued fraction, multiplied out."""
     y = x * x
     above = 34459425 + y * (61486425 + y * (33648615 + y * (5742495 + y * 147456)))
     below = 34459425 + y * (72972900 + y * (51081030 + y * (13097700 + y * 893025)))
@@ -94,9 +94,10 @@ def ground_range(point: Vector, station: Vector) -> tuple[float, Vector]:
     gap = along(point, station, -1.0)
     sin2 = min(max(0.25 * dot(gap, gap), 1e-24), 1 - 1e-12)  # of half the angle between them
     sin, cos = math.sqrt(sin2), math.sqrt(1 - sin2)
-    inverse = 1 / (sin * cos)
+    shared = 1 / (sin * cos * (1 + cos))  # one division serves three
+    inverse = shared * (1 + cos)
     sec, csc = inverse * sin, inverse * cos
-    angle = 4 * _atan_ratio(sin, 1 + cos)
+    angle = 4 * _atan(sin2 * cos * shared)
     mean_z, half_dz = 0.5 * (point[2] + station[2]), 0.5 * gap[2]
     first = (angle - 2 * sin * cos) * sec * sec
     second = (angle + 2 * sin * cos) * csc * csc

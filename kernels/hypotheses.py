@@ -15,18 +15,25 @@ from skyfix.kernels.descent import Fit, descend
 from skyfix.kernels.earth import Vector, dot
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.link_modes import (
-    E,
     E_BOOST,
     E_DAY_COST,
     MODES,
     OUTLIER,
     OUTLIER_COST,
+    E,
     mode_costs,
     mode_odds,
     mode_path,
     set_mode,
 )
-from skyfix.kernels.links import Normal, Sky, link_variance, normal_equations, reweighted, solve_step
+from skyfix.kernels.links import (
+    Normal,
+    Sky,
+    link_variance,
+    normal_equations,
+    reweighted,
+    solve_step,
+)
 
 __all__ = ["HYPOTHESIS", "Prior", "fit_of", "misfit_cost", "predict_changes", "roughened", "weigh"]
 

@@ -8,7 +8,6 @@ from skyfix.kernels.earth import hop_path
 from skyfix.kernels.jit import inline, kernel
 
 __all__ = [
-    "E",
     "E_BOOST",
     "E_DAY_COST",
     "E_HEIGHT_M",
@@ -16,6 +15,7 @@ __all__ = [
     "OUTLIER",
     "OUTLIER_COST",
     "WILD_COST",
+    "E",
     "LinkMode",
     "mode_costs",
     "mode_odds",
@@ -56,7 +56,7 @@ _FADE_FROM_M = (50e3, 3400e3, 6800e3, 10_200e3, 2000e3)
 _FADE_TO_M = (300e3, 4400e3, 8800e3, 13_200e3, 2400e3)
 
 WILD_COST = 2 * math.log(2000e3 / math.sqrt(2 * math.pi))
-"""Minus twice the log density of a wrong delay, spread over 2,000 km, less a Gaussian's log 2 pi."""
+"""Minus twice the log density of a delay that is wrong by up to 1,000 km, less log 2 pi."""
 OUTLIER_COST = WILD_COST - 2 * math.log(0.02)
 
 

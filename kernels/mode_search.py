@@ -8,11 +8,12 @@ from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.atlas import Atlas, best_cells, cell_modes
 from skyfix.kernels.descent import separation
 from skyfix.kernels.earth import Vector, ground_range
-from skyfix.kernels.hypotheses import Prior, roughened, fit_of, misfit_cost, predict_changes, weigh
+from skyfix.kernels.hypotheses import Prior, fit_of, misfit_cost, predict_changes, roughened, weigh
 from skyfix.kernels.jit import kernel
 from skyfix.kernels.link_modes import E_BOOST, E_HEIGHT_M, MODES, mode_odds
 from skyfix.kernels.links import place
 from skyfix.kernels.starts import closed_form
+from skyfix.kernels.verdict import far_apart
 
 __all__ = ["add_rough", "search_modes"]
 
@@ -39,7 +40,7 @@ def _add(
     modes: Int64,
     count: int,
 ) -> int:
-    """Weigh the modes in row `count`, and keep them unless they repeat a row. Gives the new count."""
+    """Weigh the modes in row `count`, and keep them unless they repeat a row. Gives the count."""
     digest = 0
     for i in range(links.size):
         digest = (digest * 7 + int(modes[count, i])) % (2**59 - 55)
@@ -47,8 +48,10 @@ def _add(
     entry["digest"] = digest
     # A start near an earlier fit of these modes would only descend to it.
     for known in range(count):
-        if entries[known]["digest"] == digest and separation(fit_of(entries[known]), start) < 100:
-            return count
+        if entries[known]["digest"] == digest:
+            fit = fit_of(entries[known])
+            if separation(fit, start) < (1 if far_apart(fit.point, start) else 100):
+                return count
     weigh(links, modes[count], prior, atlas, start, height_m, odds, entry)
     if entry["score"] == math.inf:
         return count
@@ -63,7 +66,7 @@ def _add(
 
 @kernel
 def search_modes(links: Records, prior: Prior, atlas: Atlas, entries: Records, modes: Int64) -> int:
-    """Fill `entries` and their `modes` (entry, link) with distinct hypotheses. Gives their count."""
+    """Fill `entries` and their `modes` (entry, link) with distinct hypotheses. Gives the count."""
     # Under a certain scale, a near miss scores as badly as any other, and leads nowhere.
     certainty = prior.certainty
     prior = Prior(prior.sky, min(certainty, _GUIDING), prior.weights)

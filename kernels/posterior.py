@@ -9,7 +9,7 @@ from skyfix.kernels.hypotheses import Prior, fit_of
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.link_modes import set_mode
 from skyfix.kernels.links import reweighted
-from skyfix.kernels.verdict import RIVAL
+from skyfix.kernels.verdict import RIVAL, far_apart
 
 __all__ = ["SURE", "conclude"]
 
@@ -93,8 +93,10 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
             continue
         scale, widening = _error_scale(prior, entries[index])
         fit = _scaled(fit_of(entries[index]), scale * widening)
-        if min(separation(best, fit.point), separation(fit, best.point)) > _DISTINCT:
-            second = fit if fit.cost < second.cost else second
+        distinct = min(separation(best, fit.point), separation(fit, best.point)) > _DISTINCT
+        if fit.cost < second.cost and (distinct or far_apart(best.point, fit.point)):
+            second = fit
+        if distinct:
             continue
         share = math.exp(0.5 * (best.cost - fit.cost))
         east, north = offset(best.point, fit.point)

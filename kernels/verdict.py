@@ -5,13 +5,22 @@ import math
 import numpy as np
 
 from skyfix.kernels.arrays import Records
-from skyfix.kernels.descent import Fit, separation
-from skyfix.kernels.earth import MEAN_RADIUS_M, along, dot
+from skyfix.kernels.descent import NO_FIT, Fit, separation
+from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, along, dot
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.links import place
 from skyfix.kernels.status import Status
 
-__all__ = ["FIX", "RIVAL", "impossible", "misfit_limit", "rank", "record", "within_range"]
+__all__ = [
+    "FIX",
+    "RIVAL",
+    "far_apart",
+    "impossible",
+    "misfit_limit",
+    "rank",
+    "record",
+    "within_range",
+]
 
 FIX = np.dtype(
     [
@@ -31,6 +40,7 @@ RIVAL = 6.0
 
 _HOP_RANGE_M = 6e6  # the horizon of a mirror 800 km high
 _GROUND_RANGE_M = 1e7  # beyond a quarter of the globe lies every network's antipodal twin
+_FAR_M = 150e3
 _WIDEST_SIGMA_M = 2e6
 
 
@@ -67,16 +77,27 @@ def impossible(links: Records, slack_m: float) -> bool:
     return False
 
 
+@inline
+def far_apart(first: Vector, second: Vector) -> bool:
+    """Whether two points are different answers to a user, however wide their ellipses."""
+    gap = along(first, second, -1.0)
+    return dot(gap, gap) > (_FAR_M / MEAN_RADIUS_M) ** 2
+
+
+@inline
+def _distinct(best: Fit, fit: Fit) -> bool:
+    return fit.cost < math.inf and (
+        separation(best, fit.point) > RIVAL or far_apart(best.point, fit.point)
+    )
+
+
 @kernel
 def rank(best: Fit, second: Fit, fit: Fit) -> tuple[Fit, Fit]:
-    """The best fit so far, and the best that lies outside its 95 % ellipse."""
+    """The best fit so far, and the best that is distinct from it."""
     if fit.cost < best.cost:
         best, fit = fit, best
-        if second.cost < math.inf and separation(best, second.point) < RIVAL:
-            second = Fit(math.inf, second.point, second.height_m, second.covariance, 0)
-    if fit.cost < second.cost and separation(best, fit.point) >= RIVAL:
-        second = fit
-    return best, second
+        second = second if _distinct(best, second) else NO_FIT
+    return best, fit if fit.cost < second.cost and _distinct(best, fit) else second
 
 
 @kernel

@@ -19,8 +19,8 @@ __all__ = ["apply_channel"]
 def _as_modes(preset: str | Sequence[Mode]) -> Sequence[Mode]:
     if isinstance(preset, str):
         return choose("preset", preset, PRESETS)
-    modes = list(preset) if isinstance(preset, Sequence) else []
-    if not modes or not all(isinstance(mode, Mode) for mode in modes):
+    modes = [m for m in preset if isinstance(m, Mode)] if isinstance(preset, Sequence) else []
+    if not modes or len(modes) < len(preset):
         raise InputError(f"preset={preset!r} must be a name such as 'ccir-poor', or a list of Mode")
     return modes
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from skyfix.checks import MAX_STATIONS, as_number, as_stations
+from skyfix.checks import MAX_STATIONS, as_stations
 from skyfix.errors import InputError, NoFixError
 from skyfix.field.clocks import Clock, fit_clock, on_grid
 from skyfix.field.signals import measure_delays, solve_delays, station_pairs
 from skyfix.io.kiwi import Recording, find_position, read_kiwi
 from skyfix.kernels.arrays import Float64
-from skyfix.solvers import Fixes, Status
+from skyfix.solvers import Fixes, LinkMode, Status
 from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Estimator
 
-__all__ = ["Location", "PairDelay", "Receiver", "locate_recordings", "solver_for"]
+__all__ = ["Location", "PairDelay", "Receiver", "locate_recordings"]
 
 _GROUND_WAVE_BELOW_HZ = 500e3
 _SHORTEST_S, _LONGEST_S = 0.5, 600.0
@@ -34,7 +34,6 @@ class Receiver:
     lat_deg: float
     lon_deg: float
     sample_rate_hz: float
-    residual_m: float
     left_out: str | None
 
 
@@ -50,18 +49,12 @@ class PairDelay:
 
 @dataclass(frozen=True)
 class Location:
-    """A fix from recordings. `fixes` has one row, and `duration_s` is the time compared."""
+    """A fix from recordings. `fixes` has one row, whose stations are the receivers."""
 
     fixes: Fixes
     receivers: tuple[Receiver, ...]
     delays: tuple[PairDelay, ...]
     duration_s: float
-
-
-def solver_for(carrier_hz: float) -> str:
-    """The solver that suits a frequency."""
-    low = as_number("carrier_hz", carrier_hz, above=0) < _GROUND_WAVE_BELOW_HZ
-    return "ground-wave" if low else DEFAULT_SOLVER
 
 
 def _read_all(paths: Sequence[str | PathLike[str]]) -> list[Recording]:
@@ -163,7 +156,7 @@ def locate_recordings(
                 f"{recordings[0].path}: the name does not give the frequency, so choose a solver: "
                 f"ground-wave below 500 kHz, else {DEFAULT_SOLVER}"
             )
-        solver = solver_for(centre_hz)
+        solver = "ground-wave" if centre_hz < _GROUND_WAVE_BELOW_HZ else DEFAULT_SOLVER
     method = as_solver(solver, "solver")
     listed = {name.casefold(): position for name, position in (stations or {}).items()}
     positions = as_stations(
@@ -181,10 +174,11 @@ def locate_recordings(
         left_out[names[index]] = "no signal in common with the others"
     _require_three(names, left_out)
 
-    fixes = solve_delays(delays, positions[timed], method, workers=1)
+    fixes = solve_delays(delays, pairs, positions, method, workers=1)
     if np.isnan(fixes.lat_deg[0]):
         raise NoFixError(f"no fix: {Status(fixes.status[0]).reason}")
-    residuals_m = dict(zip(timed, fixes.residuals_m[0].tolist(), strict=True))
+    for index in np.flatnonzero(fixes.modes[0] == LinkMode.OUTLIER).tolist():
+        left_out[names[index]] = "its delay fits no mode from where the others put the transmitter"
     return Location(
         fixes=fixes,
         receivers=tuple(
@@ -193,7 +187,6 @@ def locate_recordings(
                 lat_deg=float(positions[index, 0]),
                 lon_deg=float(positions[index, 1]),
                 sample_rate_hz=clocks[name].rate_hz if name in clocks else np.nan,
-                residual_m=residuals_m.get(index, np.nan),
                 left_out=left_out.get(name),
             )
             for index, name in enumerate(names)

@@ -11,7 +11,8 @@ from skyfix.geodesy import LIGHT_M_S, path_length_m
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.parallel import rows_per_chunk, run_chunks
 from skyfix.solvers import Fixes
-from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, model_sigma_s, solve_checked
+from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, model_sigma_s, solve_batch
+from skyfix.solvers.delays import DelayBatch
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Delays, Estimator, Pairs, as_estimator
 
 __all__ = ["locate", "measure_delays", "solve_delays", "station_pairs"]
@@ -62,11 +63,13 @@ def measure_delays(
     return Delays(delay_s, sigma_s)
 
 
-def solve_delays(delays: Delays, stations: Float64, solver: Solver, workers: int | None) -> Fixes:
+def solve_delays(
+    delays: Delays, pairs: Int64, stations: Float64, solver: Solver, workers: int | None
+) -> Fixes:
     """Solve measured delays, allowing also for what the solver's model leaves out."""
     sigma_s = np.minimum(np.hypot(delays.sigma_s, model_sigma_s(solver)), 1.0)
-    pairs = station_pairs(len(stations))
-    return solve_checked(stations, pairs, delays.delay_s, sigma_s, False, solver, workers)
+    batch = DelayBatch(len(stations), pairs, delays.delay_s, sigma_s)
+    return solve_batch(stations, batch, solver, workers)
 
 
 def locate(
@@ -99,4 +102,4 @@ def locate(
         max_lag_s=max_lag_s,
         workers=workers,
     )
-    return solve_delays(delays, stations, method, workers)
+    return solve_delays(delays, station_pairs(len(stations)), stations, method, workers)

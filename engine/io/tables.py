@@ -17,7 +17,10 @@ _LIMIT_MB = 200
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _TITLE_LINES = 50
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_GROUPED = re.compile(
+    r"[-+]?[1-9]\d{0,2}(?P<mark>[.,\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+"
+)
+_MAYBE_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 Row = tuple[int, dict[str, str]]
 """A line number, and the text of each known column."""
@@ -30,7 +33,7 @@ class Table:
     path: Path
     headers: dict[str, str]
     rows: list[Row]
-    decimal_commas: bool
+    decimal_mark: str
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.path}, line {row[0]}: {problem}")
@@ -38,10 +41,13 @@ class Table:
     def number(self, row: Row, column: str, text: str | None = None) -> float:
         """A cell, or this part of its text, as a finite number."""
         text = (row[1][column] if text is None else text).replace("\N{MINUS SIGN}", "-")
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped["mark"], "")
         if _NUMBER.fullmatch(text) and math.isfinite(value := float(text.replace(",", "."))):
-            if self.decimal_commas or not _MAYBE_THOUSANDS.fullmatch(text):
+            doubtful = None if grouped else _MAYBE_GROUPED.fullmatch(text)
+            if not doubtful or doubtful[1] in self.decimal_mark:
                 return value
-            problem = "is ambiguous: write it with a decimal point and no thousands separator"
+            problem = "is ambiguous: use one decimal mark throughout, and no thousands separator"
         else:
             problem = "is not a number"
         raise self.error(row, f"{self.headers[column]} {row[1][column]!r} {problem}")
@@ -83,6 +89,14 @@ def _find_header(
     )
 
 
+def _decimal_mark(rows: list[Row], separator: str) -> str:
+    """The marks that may be taken as decimal in a number such as 1,234 or 1.234."""
+    cells = (cell for _, row in rows for cell in row.values() if "," in cell)
+    if any(_NUMBER.fullmatch(cell) and not _MAYBE_GROUPED.fullmatch(cell) for cell in cells):
+        return ","
+    return ".," if separator == ";" else "."
+
+
 def read_table(path: Path, spellings: Mapping[str, str], required: set[str]) -> Table:
     """Read the columns whose normalised headers match the patterns in `spellings`."""
     try:
@@ -97,7 +111,7 @@ def read_table(path: Path, spellings: Mapping[str, str], required: set[str]) -> 
         raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}") from error
-    rows, decimal_commas = [], separator == ";"
+    rows: list[Row] = []
     for number, row in cells:
         if not any(map(str.strip, row)) or row[0].startswith("# ") or row == header:
             continue
@@ -107,14 +121,8 @@ def read_table(path: Path, spellings: Mapping[str, str], required: set[str]) -> 
                 f"put quotes round any cell that holds {separator!r}"
             )
         row += [""] * (len(header) - len(row))
-        known = {column: row[place].strip() for column, (place, _) in columns.items()}
-        rows.append((number, known))
-        decimal_commas = decimal_commas or any(
-            "," in cell and _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
-            for cell in known.values()
-        )
+        rows.append((number, {name: row[place].strip() for name, (place, _) in columns.items()}))
     if not rows:
         raise InputError(f"{path} has a header but no rows")
-    return Table(
-        path, {column: name for column, (_, name) in columns.items()}, rows, decimal_commas
-    )
+    headers = {column: name for column, (_, name) in columns.items()}
+    return Table(path, headers, rows, _decimal_mark(rows, separator))

@@ -6,8 +6,10 @@ from skyfix.solvers.arrivals import Arrivals
 from skyfix.solvers.batch import SOLVERS, solve
 from skyfix.solvers.bounds import cramer_rao, gdop
 from skyfix.solvers.fixes import Fixes
+from skyfix.solvers.sdp import Sdp
 from skyfix.solvers.single_mode import GroundWave, OneHop
 from skyfix.solvers.skywave import Skywave
+from skyfix.solvers.straight import LocalFixes, solve_local
 
 __all__ = [
     "SOLVERS",
@@ -15,10 +17,13 @@ __all__ = [
     "Fixes",
     "GroundWave",
     "LinkMode",
+    "LocalFixes",
     "OneHop",
+    "Sdp",
     "Skywave",
     "Status",
     "cramer_rao",
     "gdop",
     "solve",
+    "solve_local",
 ]

@@ -1,13 +1,14 @@
-"""From delays between pairs of stations to an arrival at each station: every solver's input."""
+"""An arrival at each station: every solver's input."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyfix.kernels.arrays import Float64, Int64
-from skyfix.kernels.closure import close_pairs
 
-__all__ = ["Arrivals", "from_delays"]
+__all__ = ["Arrivals", "complete_subsets", "rows_by_stations"]
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,27 @@ class Arrivals:
     errors_assumed: bool
 
 
-def from_delays(
-    stations_deg: Float64, pairs: Int64, delays_m: Float64, sigmas_m: Float64, errors_assumed: bool
-) -> Arrivals:
-    """Arrivals from delays (batch, pair), each the second station's arrival minus the first's."""
-    shape = (len(delays_m), len(stations_deg))
-    arrivals_m, variances_m2, groups = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
-    close_pairs(pairs, delays_m, sigmas_m, arrivals_m, variances_m2, groups)
-    return Arrivals(stations_deg, arrivals_m, variances_m2, groups, errors_assumed)
+def rows_by_stations(present: NDArray[np.bool_]) -> Iterator[tuple[Int64, Int64]]:
+    """The rows of (row, station) that have the same stations present, and those stations."""
+    patterns, kinds = np.unique(present, axis=0, return_inverse=True)
+    for kind, pattern in enumerate(patterns):
+        yield np.flatnonzero(kinds.ravel() == kind), np.flatnonzero(pattern)
+
+
+def complete_subsets(
+    arrivals_m: Float64, groups: Int64, fewest: int
+) -> Iterator[tuple[Int64, Int64, Float64]]:
+    """For methods that need one offset and no gaps: rows, their stations, and those arrivals.
+
+    Rows with the same stations come together. Each keeps its largest group, if that has enough.
+    """
+    present = np.isfinite(arrivals_m)
+    if not groups.any():  # station 0's group holds them all
+        if len(groups) and groups.shape[1] >= fewest:
+            yield np.arange(len(groups)), np.arange(groups.shape[1]), arrivals_m
+        return
+    sizes = np.sum(groups[:, :, np.newaxis] == groups[:, np.newaxis], axis=2)
+    present &= groups == np.take_along_axis(groups, sizes.argmax(axis=1, keepdims=True), axis=1)
+    for rows, stations in rows_by_stations(present):
+        if len(stations) >= fewest:
+            yield rows, stations, arrivals_m[np.ix_(rows, stations)]

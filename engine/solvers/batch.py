@@ -1,23 +1,21 @@
 """`solve`: checks a batch of delays, and runs a solver over it."""
 
 import math
-import threading
 from collections.abc import Callable, Mapping
 from types import MappingProxyType
-from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from skyfix.checks import as_batch, as_stations, choose, numeric
-from skyfix.errors import InputError
-from skyfix.geodesy import LIGHT_M_S
-from skyfix.kernels.arrays import Float64, Int64
-from skyfix.parallel import run_chunks
-from skyfix.solvers.arrivals import Arrivals, from_delays
+from skyfix.checks import as_stations, choose
+from skyfix.kernels.arrays import Float64
+from skyfix.parallel import gather_chunks, in_processes, worker_count
+from skyfix.solvers.arrivals import Arrivals
+from skyfix.solvers.delays import DelayBatch, as_delay_batch
 from skyfix.solvers.fixes import Fixes
+from skyfix.solvers.sdp import Sdp
 from skyfix.solvers.single_mode import GroundWave, OneHop
 from skyfix.solvers.skywave import Skywave
+from skyfix.solvers.straight import STRAIGHT_METHODS, StraightLines
 
 __all__ = [
     "DEFAULT_SOLVER",
@@ -26,7 +24,7 @@ __all__ = [
     "as_solver",
     "model_sigma_s",
     "solve",
-    "solve_checked",
+    "solve_batch",
 ]
 
 Solver = Callable[[Arrivals], Fixes]
@@ -36,13 +34,18 @@ SOLVERS: Mapping[str, Solver] = MappingProxyType(
         "skywave": Skywave(),
         "one-hop": OneHop(),
         "ground-wave": GroundWave(),
+        "sdp": Sdp(),
+        "sdp-clarabel": Sdp(backend="clarabel"),
+        "sdp-mosek": Sdp(backend="mosek"),
         "fixed-height": OneHop(height_sigma_m=0),
         "common-height": OneHop(height_sigma_m=math.inf),
+        **{name: StraightLines(name) for name in STRAIGHT_METHODS},
     }
 )
 DEFAULT_SOLVER = "skywave"
 
 _CHUNK = 4096  # rows a call, unless a slower solver states its own `chunk`
+_WORTH_PROCESSES = 2048  # rows, for a solver that states `holds_gil`: starting them takes seconds
 
 
 def as_solver(method: str | Solver, name: str = "method") -> Solver:
@@ -58,78 +61,21 @@ def model_sigma_s(solver: Solver) -> float:
     return getattr(solver, "model_sigma_s", 30e-6)
 
 
-def _as_pairs(pairs: ArrayLike | None, stations: int) -> Int64:
-    if pairs is None:
-        return np.column_stack((np.zeros(stations - 1, np.int64), np.arange(1, stations)))
-    pairs = numeric("pairs", pairs)
-    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind == "f":
-        raise InputError("pairs must be whole numbers shaped (pair, 2): reference, then station")
-    if np.any((pairs < 0) | (pairs >= stations)) or np.any(pairs[:, 0] == pairs[:, 1]):
-        raise InputError(
-            f"each row of pairs must be two different stations from 0 to {stations - 1}"
-        )
-    return np.array(pairs, np.int64, order="C")
-
-
-def _as_delays(tdoa_s: ArrayLike, pairs: int, default_pairs: bool) -> NDArray[Any]:
-    delays_s = as_batch("tdoa_s", tdoa_s, "delay", real=True)
-    if delays_s.shape[1] != pairs:
-        each = "station but station 0, the reference" if default_pairs else "row of pairs"
-        raise InputError(
-            f"tdoa_s has shape {np.shape(tdoa_s)}; expected (batch, {pairs}), one for each {each}"
-        )
-    return delays_s
-
-
-def _as_sigmas(sigma_s: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
-    sigmas_s = numeric("sigma_s", sigma_s)
-    try:
-        return np.broadcast_to(sigmas_s, shape)
-    except ValueError as error:
-        raise InputError(
-            f"sigma_s has shape {sigmas_s.shape}, which does not fit tdoa_s, {shape}"
-        ) from error
-
-
-def _in_metres(delays_s: NDArray[Any], sigmas_s: NDArray[Any]) -> tuple[Float64, Float64]:
-    if np.isinf(delays_s).any():
-        raise InputError("tdoa_s holds an infinite value; mark a missing delay with NaN")
-    if not np.all(((sigmas_s >= 1e-15) & (sigmas_s <= 1)) | np.isnan(delays_s)):
-        raise InputError(
-            "sigma_s must be positive, and at most a second, wherever there is a delay"
-        )
-    return (
-        np.multiply(delays_s, LIGHT_M_S, dtype=np.float64, order="C"),
-        np.multiply(sigmas_s, LIGHT_M_S, dtype=np.float64, order="C"),
+def solve_batch(stations: Float64, batch: DelayBatch, solver: Solver, workers: int | None) -> Fixes:
+    """Run a solver over checked delays, chunk by chunk."""
+    count, chunk = len(batch.delays_s), getattr(solver, "chunk", _CHUNK)
+    if (
+        getattr(solver, "holds_gil", False)
+        and count >= _WORTH_PROCESSES
+        and worker_count(workers) > 1
+    ):
+        solver = in_processes(solver, worker_count(workers))
+    return gather_chunks(
+        lambda rows: solver(Arrivals(stations, *batch.arrivals(rows), batch.errors_assumed)),
+        count,
+        chunk=chunk,
+        workers=workers,
     )
-
-
-def solve_checked(
-    stations: Float64,
-    pairs: Int64,
-    delays_s: NDArray[Any],
-    sigmas_s: NDArray[Any],
-    errors_assumed: bool,
-    solver: Solver,
-    workers: int | None,
-) -> Fixes:
-    """Run a solver, chunk by chunk, over delays and sigmas of the shape (batch, pair)."""
-    out: dict[str, NDArray[Any]] = {}
-    first_result = threading.Lock()
-
-    def work(rows: slice) -> None:
-        delays_m, sigmas_m = _in_metres(delays_s[rows], sigmas_s[rows])
-        part = solver(from_delays(stations, pairs, delays_m, sigmas_m, errors_assumed)).arrays()
-        with first_result:
-            for name in part.keys() - out.keys():
-                out[name] = np.empty((len(delays_s), *part[name].shape[1:]), part[name].dtype)
-        for name, values in part.items():
-            out[name][rows] = values
-
-    run_chunks(work, len(delays_s), chunk=getattr(solver, "chunk", _CHUNK), workers=workers)
-    if not out:  # an empty batch still has fields of the right shapes
-        work(slice(0, 0))
-    return Fixes(**out)
 
 
 def solve(
@@ -156,9 +102,5 @@ def solve(
         workers: Threads; None uses every core. The result does not depend on it.
     """
     stations, solver = as_stations(stations_deg), as_solver(method)
-    ends = _as_pairs(pairs, len(stations))
-    delays_s = _as_delays(tdoa_s, len(ends), pairs is None)
-    if delays_s.size and np.isnan(delays_s[0]).all() and np.isnan(delays_s).all():
-        raise InputError("tdoa_s is all NaN, which marks missing delays; there is nothing to solve")
-    sigmas_s = _as_sigmas(model_sigma_s(solver) if sigma_s is None else sigma_s, delays_s.shape)
-    return solve_checked(stations, ends, delays_s, sigmas_s, sigma_s is None, solver, workers)
+    batch = as_delay_batch(len(stations), tdoa_s, pairs, sigma_s, model_sigma_s(solver))
+    return solve_batch(stations, batch, solver, workers)

@@ -1,8 +1,8 @@
 """What every solver returns."""
 
 import math
-from dataclasses import dataclass, fields
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -58,10 +58,6 @@ class Fixes:
 
     def __len__(self) -> int:
         return len(self.lat_deg)
-
-    def arrays(self) -> dict[str, NDArray[Any]]:
-        """Every field by name."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def ok(self) -> NDArray[np.bool_]:

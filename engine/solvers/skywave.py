@@ -1,21 +1,22 @@
 """The default solver: skywave with a mode for each link, chosen from the data."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from skyfix.checks import numeric
 from skyfix.errors import InputError
 from skyfix.geodesy import centre_of, to_unit
-from skyfix.kernels.arrays import Float64
+from skyfix.kernels.arrays import Float64, Int64
 from skyfix.kernels.atlas import Atlas, draw_atlas
 from skyfix.kernels.hypotheses import Prior
 from skyfix.kernels.link_modes import MODES
 from skyfix.kernels.skywave import fix_skywave
-from skyfix.solvers.arrivals import Arrivals
+from skyfix.solvers.arrivals import Arrivals, rows_by_stations
 from skyfix.solvers.fixes import Draft, Fixes
 from skyfix.solvers.single_mode import as_sky
 
@@ -26,14 +27,31 @@ _UNCERTAIN, _CERTAIN = 4.0, 1e6  # degrees of freedom behind the scatter
 _SMALLEST_RADIUS = 0.08  # 500 km: skywave comes from afar, however small the network
 
 
+def _radius(points: Float64) -> float:
+    return max(float(np.linalg.norm(points - centre_of(points), axis=1).max()), _SMALLEST_RADIUS)
+
+
+def _networks(stations: Float64, present: NDArray[np.bool_]) -> Iterator[tuple[Int64, Int64]]:
+    """Rows, and the stations to lay their search grid round.
+
+    That is all of the stations, unless a row was heard in only one corner of the network.
+    """
+    shared = np.ones(len(present), bool)
+    for rows, used in [] if present.all() else rows_by_stations(present):
+        if len(used) >= 3 and _radius(stations[used]) < 0.6 * _radius(stations):
+            shared[rows] = False
+            yield rows, used
+    if shared.any():
+        yield np.flatnonzero(shared), np.arange(len(stations))
+
+
 @lru_cache(maxsize=4)
 def _atlas(stations: bytes, heights_m: bytes, weights: bytes) -> Atlas:
     """Arrays come as bytes, so that a network's atlas is drawn once."""
     points = np.frombuffer(stations).reshape(-1, 3)
-    middle = centre_of(points)
-    radius = max(float(np.linalg.norm(points - middle, axis=1).max()), _SMALLEST_RADIUS)
-    mode_weights = np.frombuffer(weights).reshape(-1, MODES).copy()
-    return draw_atlas(points, tuple(middle), radius, np.frombuffer(heights_m), mode_weights)
+    mode_weights = np.frombuffer(weights).reshape(-1, MODES)
+    middle = tuple(centre_of(points))
+    return draw_atlas(points, middle, _radius(points), np.frombuffer(heights_m), mode_weights)
 
 
 def _for_each_station(name: str, value: ArrayLike, *shape: int) -> Float64:
@@ -81,15 +99,20 @@ class Skywave:
         weights = _for_each_station("mode_weights", self.mode_weights, len(stations), MODES)
         scatter_m = _USUAL_SCATTER_M if self.scatter_m is None else self.scatter_m
         sky = as_sky(float(heights_m.mean()), self.height_sigma_m, scatter_m)
+        certainty = _UNCERTAIN if self.scatter_m is None else _CERTAIN
         draft = Draft.blank(arrivals)
-        fix_skywave(
-            stations,
-            arrivals.arrivals_m,
-            arrivals.variances_m2,
-            arrivals.groups,
-            Prior(sky, _UNCERTAIN if self.scatter_m is None else _CERTAIN, weights),
-            heights_m - sky.height_m,
-            _atlas(stations.tobytes(), heights_m.tobytes(), weights.tobytes()),
-            *draft,
-        )
+        for rows, used in _networks(stations, np.isfinite(arrivals.arrivals_m)):
+            block = np.ix_(rows, used)
+            part = Draft(draft.records[rows], draft.residuals_m[block], draft.modes[block])
+            fix_skywave(
+                stations[used],
+                arrivals.arrivals_m[block],
+                arrivals.variances_m2[block],
+                np.searchsorted(used, arrivals.groups[block]),
+                Prior(sky, certainty, weights[used]),
+                heights_m[used] - sky.height_m,
+                _atlas(*(table[used].tobytes() for table in (stations, heights_m, weights))),
+                *part,
+            )
+            draft.records[rows], draft.residuals_m[block], draft.modes[block] = part
         return draft.fixes()

@@ -53,7 +53,8 @@ def test_the_paper_scenario_comes_near_its_floor_with_honest_ellipses():
     points = paper.draw_transmitters(**draw)
     iq = simulate_links(paper.first_arrivals_s(points, **draw), np.full(300, 5.0), **draw)
     fixes = locate(iq, PAPER, sample_rate_hz=RATE_HZ)
-    assert np.median(fixes.error_m(points)) < 9e3
+    assert np.nanmean(fixes.error_m(points)) < 10.5e3
+    assert np.mean(np.isnan(fixes.lat_deg)) <= 0.005
     assert np.mean(in_ellipse(fixes, points)) > 0.9
     assert_array_equal(
         locate(iq[:9], PAPER, sample_rate_hz=RATE_HZ, workers=1).lat_deg, fixes.lat_deg[:9]

@@ -10,7 +10,7 @@ from skyfix import Fixes, InputError, OneHop, Status, solve
 from tests import twins
 from tests.networks import DATE_LINE, PAPER, POLE, inside_paper, noisy_delays
 
-METHODS = ["one-hop"]
+METHODS = ["skywave", "one-hop", "common-height", "sdp"]
 every_method = pytest.mark.parametrize("method", METHODS)
 
 
@@ -22,7 +22,8 @@ every_method = pytest.mark.parametrize("method", METHODS)
 def test_across_the_date_line_and_over_a_pole(method, network, points, rng):
     fixes = solve(network, noisy_delays(rng, network, points, 0), method=method)
     assert fixes.ok.all()
-    assert fixes.error_m(points).max() < 1500
+    # These stations lie nearly on a circle, which leaves (29) poorly conditioned.
+    assert fixes.error_m(points).max() < (10e3 if method == "sdp" else 10)
 
 
 @every_method
@@ -42,8 +43,7 @@ def test_coincident_stations_give_no_position(method, network, rng):
     assert np.all(fixes.status > Status.POOR_FIT)
 
 
-@pytest.mark.interpreted
-@every_method
+@pytest.mark.parametrize("method", [*METHODS, "sdp-clarabel", "fixed-height"])
 def test_failed_rows_keep_their_places(method, rng):
     delays_s = noisy_delays(rng, PAPER, [(31, 112)] * 4, 0)
     delays_s[1] *= 1000
@@ -58,7 +58,7 @@ def test_failed_rows_keep_their_places(method, rng):
 def test_workers_and_batching_change_nothing(method, rng):
     delays_s = noisy_delays(rng, PAPER, inside_paper(rng, 9000), 5e3)
     whole = solve(PAPER, delays_s, method=method, workers=1)
-    for name, values in solve(PAPER, delays_s, method=method, workers=2).arrays().items():
+    for name, values in vars(solve(PAPER, delays_s, method=method, workers=2)).items():
         assert_array_equal(values, getattr(whole, name))
     assert solve(PAPER, delays_s[8765], method=method).lat_deg == whole.lat_deg[8765]
     assert solve(PAPER, delays_s[:0], method=method).covariance_m2.shape == (0, 2, 2)
@@ -78,7 +78,9 @@ def pair_delays(pairs, point, network=PAPER):
     return np.array([paths_m[b] - paths_m[a] for a, b in pairs]) / twins.LIGHT_M_S
 
 
-@pytest.mark.interpreted
+@pytest.mark.parametrize(
+    "method", ["skywave", pytest.param("one-hop", marks=pytest.mark.interpreted)]
+)
 @pytest.mark.parametrize(
     "pairs",
     [
@@ -88,8 +90,8 @@ def pair_delays(pairs, point, network=PAPER):
         list(combinations(range(6), 2)),
     ],
 )
-def test_pairs_need_share_no_reference(pairs):
-    fixes = solve(PAPER, pair_delays(pairs, (31, 112)), pairs=pairs)
+def test_pairs_need_share_no_reference(pairs, method):
+    fixes = solve(PAPER, pair_delays(pairs, (31, 112)), pairs=pairs, method=method)
     assert fixes.error_m((31, 112)) < 1500
 
 

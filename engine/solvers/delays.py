@@ -1,0 +1,79 @@
+"""A batch of measured delays, checked."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skyfix.checks import as_batch, numeric
+from skyfix.errors import InputError
+from skyfix.geodesy import LIGHT_M_S
+from skyfix.kernels.arrays import Float64, Int64
+from skyfix.kernels.closure import close_pairs
+
+__all__ = ["DelayBatch", "as_delay_batch"]
+
+
+@dataclass(frozen=True)
+class DelayBatch:
+    """Delays and sigmas (batch, pair), each the second station's arrival minus the first's."""
+
+    stations: int
+    pairs: Int64
+    delays_s: NDArray[Any]
+    sigmas_s: NDArray[Any]
+    errors_assumed: bool = False
+
+    def arrivals(self, rows: slice) -> tuple[Float64, Float64, Int64]:
+        """These rows' arrivals, variances and groups, as `Arrivals` describes them."""
+        delays_s, sigmas_s = self.delays_s[rows], self.sigmas_s[rows]
+        if np.isinf(delays_s).any():
+            raise InputError("tdoa_s holds an infinite value; mark a missing delay with NaN")
+        if not np.all(((sigmas_s >= 1e-15) & (sigmas_s <= 1)) | np.isnan(delays_s)):
+            raise InputError("sigma_s must be positive, and at most 1 s, wherever there is a delay")
+        shape = (len(delays_s), self.stations)
+        out = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
+        metres = (np.multiply(s, LIGHT_M_S, dtype=float, order="C") for s in (delays_s, sigmas_s))
+        close_pairs(self.pairs, next(metres), next(metres), *out)
+        return out
+
+
+def _as_pairs(pairs: ArrayLike | None, stations: int) -> Int64:
+    if pairs is None:
+        return np.column_stack((np.zeros(stations - 1, np.int64), np.arange(1, stations)))
+    pairs = numeric("pairs", pairs)
+    if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind == "f":
+        raise InputError("pairs must be whole numbers shaped (pair, 2): reference, then station")
+    if np.any((pairs < 0) | (pairs >= stations)) or np.any(pairs[:, 0] == pairs[:, 1]):
+        raise InputError(
+            f"each row of pairs must be two different stations from 0 to {stations - 1}"
+        )
+    return np.array(pairs, np.int64, order="C")
+
+
+def as_delay_batch(
+    stations: int,
+    tdoa_s: ArrayLike,
+    pairs: ArrayLike | None,
+    sigma_s: ArrayLike | None,
+    default_sigma_s: float,
+) -> DelayBatch:
+    """Check the arguments of these names, as far as can be done without reading every row."""
+    ends, delays_s = _as_pairs(pairs, stations), as_batch("tdoa_s", tdoa_s, "delay", real=True)
+    if delays_s.shape[1] != len(ends):
+        each = "station but station 0, the reference" if pairs is None else "row of pairs"
+        raise InputError(
+            f"tdoa_s has shape {np.shape(tdoa_s)}; expected (batch, {len(ends)}), "
+            f"one for each {each}"
+        )
+    if delays_s.size and np.isnan(delays_s[0]).all() and np.isnan(delays_s).all():
+        raise InputError("tdoa_s is all NaN, which marks missing delays; there is nothing to solve")
+    sigmas_s = numeric("sigma_s", default_sigma_s if sigma_s is None else sigma_s)
+    try:
+        sigmas_s = np.broadcast_to(sigmas_s, delays_s.shape)
+    except ValueError as error:
+        raise InputError(
+            f"sigma_s has shape {sigmas_s.shape}, which does not fit tdoa_s, {delays_s.shape}"
+        ) from error
+    return DelayBatch(stations, ends, delays_s, sigmas_s, sigma_s is None)
