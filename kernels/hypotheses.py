@@ -12,7 +12,7 @@ import numpy as np
 from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.atlas import Atlas, remoteness_cost
 from skyfix.kernels.descent import Fit, descend
-from skyfix.kernels.earth import Vector, dot
+from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, dot
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.link_modes import (
     E_BOOST,
@@ -140,11 +140,11 @@ def weigh(
     entry["e_boost"] = E_BOOST if e_day + E_DAY_COST < 0 else 1.0
     score += min(e_day + E_DAY_COST, 0.0)
     ee, en, nn = fit.covariance
-    # A fit that is wider than the prior gains nothing from its width.
-    score += max(
-        remoteness_cost(atlas.middle, atlas.radius, fit.point)
-        - math.log(4 * math.pi**2 * (ee * nn - en * en)),
-        0.0,
+    # The position's prior times the fit's area, of which only what lies under the prior counts.
+    extent = MEAN_RADIUS_M**2 * (0.5 * atlas.radius**2 + 1 - dot(atlas.middle, fit.point))
+    area = (ee * nn - en * en) / (1 + (ee + nn) / extent + (ee * nn - en * en) / extent**2)
+    score += remoteness_cost(atlas.middle, atlas.radius, fit.point) - math.log(
+        4 * math.pi**2 * area
     )
     score += math.log1p(height_information / prior.sky.precision)
     score += misfit_cost(fit.cost, freedom, prior.certainty)

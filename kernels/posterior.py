@@ -9,7 +9,7 @@ from skyfix.kernels.hypotheses import Prior, fit_of
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.link_modes import set_mode
 from skyfix.kernels.links import reweighted
-from skyfix.kernels.verdict import RIVAL, far_apart
+from skyfix.kernels.verdict import RIVAL, WIDEST_SIGMA_M, far_apart
 
 __all__ = ["SURE", "conclude"]
 
@@ -94,14 +94,22 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
         scale, widening = _error_scale(prior, entries[index])
         fit = _scaled(fit_of(entries[index]), scale * widening)
         distinct = min(separation(best, fit.point), separation(fit, best.point)) > _DISTINCT
+        distinct |= not fit.covariance[0] + fit.covariance[2] < WIDEST_SIGMA_M**2
         if fit.cost < second.cost and (distinct or far_apart(best.point, fit.point)):
             second = fit
         if distinct:
             continue
         share = math.exp(0.5 * (best.cost - fit.cost))
+        share *= min(share / 0.05, 1.0)  # a lighter one, however wide, hardly moves a 95 % region
         east, north = offset(best.point, fit.point)
         mass += share
         spread = along(spread, fit.covariance, share)
         spread = along(spread, (east * east, east * north, north * north), share)
     merged = Fit(best.cost, best.point, best.height_m, spread, best.iterations)
-    return chosen, _scaled(merged, 1 / mass), second
+    # Doubt about the modes widens a position, but does not take it away.
+    own, whole = best.covariance[0] + best.covariance[2], spread[0] + spread[2]
+    return (
+        chosen,
+        _scaled(merged, min(1 / mass, max(own, 0.99 * WIDEST_SIGMA_M**2) / whole)),
+        second,
+    )

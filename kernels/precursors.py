@@ -80,7 +80,8 @@ def earliest_lead(cross: Split, own: Split, far: Split, side: int) -> float:
             store(squares, i, load(squares, i) + power(product))
     if not scale > 0:
         return 0.0
-    threshold = math.hypot(_WEAKEST, _DEVIATIONS * math.sqrt(quantile(squares, 0.5)) / scale)
+    deviations = _DEVIATIONS * (1 + 1 / cross.shape[0])  # a sum of few products has long tails
+    threshold = math.hypot(_WEAKEST, deviations * math.sqrt(quantile(squares, 0.5)) / scale)
     lead = strongest = 0.0
     for distance in range(2, zero - 1):
         i = zero + side * distance

@@ -23,7 +23,7 @@ _THIN = 0.1  # a network thinner than this may have a mirror-image solution
 def _search(links: Records, delays: int, sky: Sky) -> tuple[Fit, Fit, bool]:
     """The two best fits, and whether the links hold the residuals of the best."""
     first, other, roundness = closed_form(links, sky.height_m * links[0]["hops"])
-    doubtful = delays < 4 or delays + 1 < links.size or not roundness > _THIN
+    doubtful = delays < 3 or delays + 1 < links.size or not roundness > _THIN
     best = second = NO_FIT
     current = False
     for index in range(-2, RING_STARTS):

@@ -14,6 +14,7 @@ from skyfix.kernels.status import Status
 __all__ = [
     "FIX",
     "RIVAL",
+    "WIDEST_SIGMA_M",
     "far_apart",
     "impossible",
     "misfit_limit",
@@ -38,10 +39,12 @@ FIX = np.dtype(
 RIVAL = 6.0
 """A second fit within this much cost is at least a twentieth as likely as the best."""
 
+WIDEST_SIGMA_M = 2e6
+"""A fit that is any less certain is no position."""
+
 _HOP_RANGE_M = 6e6  # the horizon of a mirror 800 km high
 _GROUND_RANGE_M = 1e7  # beyond a quarter of the globe lies every network's antipodal twin
 _FAR_M = 150e3
-_WIDEST_SIGMA_M = 2e6
 
 
 @inline
@@ -107,7 +110,7 @@ def record(best: Fit, second: Fit, poor: bool, inflation: float, fix: Records) -
     rivalled = second.cost - best.cost < RIVAL * inflation
     if best.cost == math.inf:
         status = Status.NO_SOLUTION
-    elif not ee + nn < _WIDEST_SIGMA_M**2:
+    elif not ee + nn < WIDEST_SIGMA_M**2:
         status = Status.DEGENERATE
     else:
         status = Status.POOR_FIT if poor else Status.AMBIGUOUS if rivalled else Status.OK
