@@ -20,7 +20,7 @@ def reported():
     """Record seconds an item, timed by other means. A peer names itself, and our target."""
 
     def record(work, seconds, *, peer=None, target=None):
-        low, median, high = 1e6 * np.percentile(seconds, (25, 50, 75))
+        low, median, high = (1e6 * np.percentile(seconds, (25, 50, 75))).tolist()
         timings.append(
             {
                 "work": work,
@@ -51,7 +51,7 @@ def race(benchmark, reported):
 def score():
     """Record a measured figure other than a time."""
     return lambda what, value, target="": scores.append(
-        {"what": what, "value": value, "target": target}
+        {"what": what, "value": float(value), "target": target}
     )
 
 

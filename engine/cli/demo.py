@@ -15,6 +15,9 @@ __all__ = ["demo"]
 def demo(
     out: Annotated[Path, typer.Option(help="The folder for report.html.")] = Path("skyfix-demo"),
     trials: Annotated[int, typer.Option(help="Trials at each point of the map.")] = 16,
+    solver: Annotated[
+        str, typer.Option(help="skywave, one-hop, sdp, sdp-clarabel and so on.")
+    ] = "skywave",
     seed: Seed = 0,
     workers: Workers = None,
     json: Json = False,
@@ -40,6 +43,7 @@ def demo(
         result = run_demo(
             seed=seed,
             trials=trials,
+            solver=solver,
             workers=workers,
             progress=lambda done, total: bar.update(
                 task, advance=done, total=total, description="Trials"

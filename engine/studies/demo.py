@@ -95,6 +95,7 @@ def _run_trials(
     snr_db: Float64,
     trials: Int64,
     estimators: Sequence[str],
+    solver: str,
     seed: int,
     workers: int | None,
     progress: Callable[[int], None] | None,
@@ -111,10 +112,20 @@ def _run_trials(
         iq = simulate_links(arrivals_s, snrs_db[rows], seed=seed, trials=numbers[rows])
         for name, result in results.items():
             if name == FLOOR:
-                fixes = solve(paper.STATIONS_DEG, arrivals_s[:, 1:] - arrivals_s[:, :1], workers=1)
+                fixes = solve(
+                    paper.STATIONS_DEG,
+                    arrivals_s[:, 1:] - arrivals_s[:, :1],
+                    method=solver,
+                    workers=1,
+                )
             else:
                 fixes = locate(
-                    iq, paper.STATIONS_DEG, sample_rate_hz=SAMPLE_RATE_HZ, estimator=name, workers=1
+                    iq,
+                    paper.STATIONS_DEG,
+                    sample_rate_hz=SAMPLE_RATE_HZ,
+                    estimator=name,
+                    solver=solver,
+                    workers=1,
                 )
             result.error_km.flat[rows] = fixes.error_m(points_deg[rows]) / 1000
             result.status.flat[rows] = fixes.status
@@ -127,6 +138,7 @@ def run_demo(
     *,
     seed: int,
     trials: int,
+    solver: str = DEFAULT_SOLVER,
     workers: int | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Demo:
@@ -141,7 +153,7 @@ def run_demo(
     numbers = map_trials.size + np.arange(_SWEEP_TRIALS_PER_TRIAL * trials)
     sweep_snr_db, sweep_trials = np.meshgrid(_SWEEP_SNR_DB, numbers, indexing="ij")
     count = map_trials.size + sweep_trials.size
-    common = seed, workers, (lambda done: progress(done, count)) if progress else None
+    common = solver, seed, workers, (lambda done: progress(done, count)) if progress else None
     map_snr_db = np.full(map_trials.shape, _MAP_SNR_DB)
     mapped = _run_trials(
         np.stack(grid, axis=-1), map_snr_db, map_trials, [DEFAULT_ESTIMATOR], *common
@@ -150,7 +162,7 @@ def run_demo(
     estimators = [DEFAULT_ESTIMATOR, "gcc-phat", FLOOR]
     return Demo(
         seed=seed,
-        solver=DEFAULT_SOLVER,
+        solver=solver,
         lat_deg=_MAP_LAT_DEG,
         lon_deg=_MAP_LON_DEG,
         map_snr_db=_MAP_SNR_DB,

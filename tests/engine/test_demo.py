@@ -25,7 +25,9 @@ def test_the_demo_writes_a_self_contained_report_whatever_the_workers(tmp_path, 
     assert (out / "report.html").read_text("utf-8") == page
 
 
-@pytest.mark.parametrize(("option", "value"), [("out", __file__), ("trials", 0), ("seed", -1)])
+@pytest.mark.parametrize(
+    ("option", "value"), [("out", __file__), ("trials", 0), ("seed", -1), ("solver", "best")]
+)
 def test_a_bad_option_is_named(option, value, tmp_path, run_cli):
     status, text, message = run_cli("demo", "--out", tmp_path, f"--{option}", value)
     assert (status, text) == (2, "")
@@ -47,3 +49,11 @@ def test_the_scenarios_snr_is_sideband_power_over_all_the_noise():
 def test_help_imports_nothing_heavy():
     script = "import sys, skyfix.cli; print({'numpy', 'numba', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_a_study_runs_on_the_papers_solver_through_cvxpy(tmp_path, run_cli):
+    ours, theirs = (
+        json.loads(run_cli("demo", "--out", tmp_path, "--trials", 1, "--solver", name, "--json")[1])
+        for name in ("sdp", "sdp-clarabel")
+    )
+    assert theirs["map"]["median_km"] == pytest.approx(ours["map"]["median_km"], rel=0.05)
