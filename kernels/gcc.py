@@ -7,8 +7,8 @@ from skyfix.kernels.elementary import power
 from skyfix.kernels.fft import fft
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, Lanes, larger, load, root, splat, store, total
-from skyfix.kernels.peaks import FALSE_ALARM, refine_peak, strongest_lag
-from skyfix.kernels.spectra import FLOOR, Welch, segment_spectra, sum_cross, sum_power
+from skyfix.kernels.peaks import FALSE_ALARM, narrow, strongest_lag
+from skyfix.kernels.spectra import FLOOR, Welch, add_cross, segment_spectra, sum_power
 
 __all__ = ["ECKART", "ML", "PHAT", "PLAIN", "ROTH", "SCOT", "correlate"]
 
@@ -99,7 +99,8 @@ def correlate(
             sum_power(spectra_0, power_0)
         segment_spectra(welch, others[pairs[pair, 1]], 0, spectra_1)
         sum_power(spectra_1, power_1)
-        sum_cross(spectra_0, spectra_1, cross)
+        cross[:] = 0.0
+        add_cross(spectra_0, spectra_1, cross)
         for index in range(weightings.size if maps.size else 0):
             _, powers, _ = _weigh(welch, weightings[index], cross, power_0, power_1)
             for lag in range(-lags, lags + 1):
@@ -115,9 +116,10 @@ def correlate(
         # window's leakage no longer pulls the peak towards zero.
         segment_spectra(welch, others[pairs[pair, 1]], lag, spectra_1)
         sum_power(spectra_1, power_1)
-        sum_cross(spectra_0, spectra_1, cross)
+        cross[:] = 0.0
+        add_cross(spectra_0, spectra_1, cross)
         weights, _, _ = _weigh(welch, weightings[0], cross, power_0, power_1)
-        rest, sigma = refine_peak(welch, cross.reshape(1, 2 * size), weights, 0.0)
+        rest, sigma = narrow(welch, cross.reshape(1, 2 * size), weights, 0.0)[:2]
         if not significant:
             rest, sigma = rest if abs(rest) < 1 else 0.0, math.inf
         elif not (is_peak and abs(lag + rest) <= lags + 1):

@@ -5,20 +5,31 @@ correlation's power summed over the blocks. Plain GCC is the case of one block.
 """
 
 import math
+from typing import NamedTuple
 
 from skyfix.kernels.arrays import Float32, Split, get, put, scratch
 from skyfix.kernels.elementary import delay_turn, frequencies, summed
 from skyfix.kernels.jit import inline, kernel
-from skyfix.kernels.lanes import LANES, join, load, splat, total
+from skyfix.kernels.lanes import LANES, join, larger, load, nearest, splat, store, total
 from skyfix.kernels.spectra import Welch
 
-__all__ = ["FALSE_ALARM", "align", "follow", "refine_peak", "strongest_lag"]
+__all__ = ["FALSE_ALARM", "align", "at_zero", "climb", "follow", "narrow", "strongest_lag"]
 
 FALSE_ALARM = 1e-3
 """About how often unrelated signals may give a delay."""
 
 _SIDELOBE = 0.12  # in power; the first sidelobe of a flat band is 0.047 of its peak
 _BANDS = 16
+_SMOOTH = 0.1  # a curvature this certain is the signal's own
+_RIPPLED = 0.22  # a curvature this uncertain may be the noise's
+
+
+class Summit(NamedTuple):
+    lag: float
+    sigma: float  # of this peak; it does not cover having picked the wrong one
+    noise: float  # the peak's relative variance
+    ripple: float  # the curvature's relative sigma
+    centre: float  # the signal's mean frequency, in radians a sample
 
 
 @kernel
@@ -44,6 +55,15 @@ def align(weights: Float32, lag: float, out: Split) -> None:
         put(out, k, delay_turn(k, weights.size, lag) * load(weights, k))
 
 
+@inline
+def at_zero(row: Split, aligned: Split) -> complex:
+    """One block's correlation at the lag that `aligned` has moved to zero."""
+    value = join(splat(0.0), splat(0.0))
+    for k in range(0, aligned.size // 2, LANES):
+        value += get(row, k) * get(aligned, k)
+    return summed(value)
+
+
 @kernel
 def follow(cross: Split, aligned: Split, out: Split) -> None:
     """Average the blocks along the path at lag zero, so that its weighted sum over bins is 1."""
@@ -51,10 +71,8 @@ def follow(cross: Split, aligned: Split, out: Split) -> None:
     out[:] = 0.0
     energy = 1e-300
     for block in range(cross.shape[0]):
-        row, value = cross[block], join(splat(0.0), splat(0.0))
-        for k in range(0, size, LANES):
-            value += get(row, k) * get(aligned, k)
-        gain = summed(value).conjugate()
+        row = cross[block]
+        gain = at_zero(row, aligned).conjugate()
         energy += gain.real**2 + gain.imag**2
         for k in range(0, size, LANES):
             put(out, k, get(out, k) + get(row, k) * gain)
@@ -86,30 +104,32 @@ def _shape(cross: Split, aligned: Split) -> tuple[float, float, float]:
 
 
 @inline
-def _slope_variance(coherent: Split, centre: float, bandwidth: float) -> float:
-    """The slope's variance, from how far the spectrum's phase strays from the peak's.
+def _noise(coherent: Split, centre: float, bandwidth: float) -> tuple[float, float, float]:
+    """The variances of the peak's value, slope and curvature, from how its bins' phases stray.
 
-    Noise moves bins one by one and a near echo moves whole bands, so take the worse of the two.
+    Noise moves bins one by one and a near echo moves whole bands: the slope gets the worse.
     """
     size = coherent.size // 2
-    by_bin, by_band = splat(0.0), 0.0
+    value = slope = curvature = splat(0.0)
+    by_band = 0.0
     for first in range(0, size, size // _BANDS):
         band = splat(0.0)
         for k in range(first, first + size // _BANDS, LANES):
-            pull = get(coherent, k).imag * (frequencies(k, size) * (2 * math.pi) - centre)
-            by_bin += pull * pull
-            band += pull
+            stray, lever = get(coherent, k).imag, frequencies(k, size) * (2 * math.pi) - centre
+            pull = stray * lever
+            value, slope, band = value + stray * stray, slope + pull * pull, band + pull
+            curvature = curvature + pull * lever * pull * lever
         by_band += total(band) ** 2
-    return max(bandwidth * total(by_bin), by_band)
+    return (
+        bandwidth * total(value),
+        max(bandwidth * total(slope), by_band),
+        bandwidth * total(curvature),
+    )
 
 
 @kernel
-def refine_peak(welch: Welch, cross: Split, weights: Float32, lag: float) -> tuple[float, float]:
-    """Climb the band-limited correlation from near a peak: its lag and sigma, in samples.
-
-    Sigma is a sandwich estimate, so it holds for any weights. It does not cover having picked the
-    wrong peak. Both are NaN if there is no peak.
-    """
+def climb(welch: Welch, cross: Split, weights: Float32, lag: float) -> Summit:
+    """Climb the band-limited correlation from near a peak. All is NaN if there is none."""
     aligned, coherent = scratch(2 * weights.size), scratch(2 * weights.size)
     reach = 0.5
     for _ in range(24):
@@ -122,8 +142,37 @@ def refine_peak(welch: Welch, cross: Split, weights: Float32, lag: float) -> tup
         if abs(step) < 0.02:
             align(weights, lag + step, aligned)
             follow(cross, aligned, coherent)
-            sigma = math.sqrt(_slope_variance(coherent, centre, welch.bandwidth)) / curvature
-            return lag + step, max(sigma, 1e-5)
+            noise, slope_noise, curvature_noise = _noise(coherent, centre, welch.bandwidth)
+            ripple = math.sqrt(curvature_noise) / curvature
+            # The sandwich estimate holds for any weights, as far as the curvature is the signal's.
+            sigma = math.sqrt(slope_noise) / curvature * (1 + (ripple / _RIPPLED) ** 4)
+            return Summit(lag + step, max(sigma, 1e-5), noise, ripple, centre)
         lag += min(max(step, -reach), reach)
         reach = 1.5 * reach if abs(step) > reach else 0.5  # lobes may be many samples wide
-    return math.nan, math.nan
+    return Summit(math.nan, math.nan, math.nan, math.nan, math.nan)
+
+
+@kernel
+def narrow(welch: Welch, cross: Split, weights: Float32, lag: float) -> Summit:
+    """Climb from near a peak, and confine `weights` to the signal's band if that is narrow.
+
+    Bins far from a narrow signal put ripples on its broad peak, and a ripple's top looks sharp.
+    While that may be so, halve the band about the signal, as long as that sheds only noise.
+    """
+    best = last = climb(welch, cross, weights, lag)
+    whole, narrowed, half_width = weights.copy(), scratch(weights.size), 0.7
+    while last.ripple > _SMOOTH and half_width * weights.size > 8:
+        half_width *= 0.5
+        for k in range(0, weights.size, LANES):
+            away = frequencies(k, weights.size) - last.centre / (2 * math.pi)
+            away = (away - nearest(away)) * (1 / half_width)
+            taper = larger(1.0 - away * away, splat(0.0))
+            store(narrowed, k, load(whole, k) * taper * taper)
+        last = climb(welch, cross, narrowed, last.lag)
+        if not last.noise < 1.3 * best.noise:
+            break
+        if last.noise < 0.7 * best.noise:
+            best = last
+            for k in range(0, weights.size, LANES):
+                store(weights, k, load(narrowed, k))
+    return best

@@ -87,7 +87,7 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
     for i in range(links.size):
         set_mode(links[i], modes[chosen, i])
     best, second = _refit(links, prior, entries[chosen]), NO_FIT
-    mass, spread = 1.0, best.covariance
+    mass, elsewhere, spread = 1.0, 0.0, best.covariance
     for index in range(entries.size):
         if index == chosen or entries[index]["score"] > best.cost + _NEGLIGIBLE:
             continue
@@ -95,16 +95,18 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
         fit = _scaled(fit_of(entries[index]), scale * widening)
         distinct = min(separation(best, fit.point), separation(fit, best.point)) > _DISTINCT
         distinct |= not fit.covariance[0] + fit.covariance[2] < WIDEST_SIGMA_M**2
-        if fit.cost < second.cost and (distinct or far_apart(best.point, fit.point)):
-            second = fit
+        share = math.exp(0.5 * (best.cost - fit.cost))
+        if distinct or far_apart(best.point, fit.point):
+            elsewhere, second = elsewhere + share, fit if fit.cost < second.cost else second
         if distinct:
             continue
-        share = math.exp(0.5 * (best.cost - fit.cost))
         share *= min(share / 0.05, 1.0)  # a lighter one, however wide, hardly moves a 95 % region
         east, north = offset(best.point, fit.point)
         mass += share
         spread = along(spread, fit.covariance, share)
         spread = along(spread, (east * east, east * north, north * north), share)
+    if elsewhere:  # many unlikely rivals count as one likely one
+        second = Fit(best.cost - 2 * math.log(elsewhere), second.point, 0.0, second.covariance, 0)
     merged = Fit(best.cost, best.point, best.height_m, spread, best.iterations)
     # Doubt about the modes widens a position, but does not take it away.
     own, whole = best.covariance[0] + best.covariance[2], spread[0] + spread[2]

@@ -9,16 +9,18 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Split, element, get, put, scratch
+from skyfix.kernels.arrays import Float32, Split, element, get, put, scratch
 from skyfix.kernels.elementary import conj, power
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, join, load, splat, store
 from skyfix.kernels.whitening import quantile
 
-__all__ = ["earliest_lead", "smooth_in_time"]
+__all__ = ["alias_distance", "earliest_lead", "smooth_in_time"]
 
 _WEAKEST = 0.05  # of the strongest path's power: above the products of echoes and sidelobes
 _DEVIATIONS = 6.0  # of the noise
+_ALIAS = 0.8  # of the strongest peak's power
+_REPEATS = 0.3  # squared autocorrelation; one echo gives at most 0.25
 _NEIGHBOUR = 0.7  # weight of the blocks before and after
 
 
@@ -33,6 +35,40 @@ def smooth_in_time(tracks: Split) -> None:
             after = get(flat, (block + 1) * width + lag) if block + 1 < blocks else zero
             put(flat, block * width + lag, here + (before + after) * _NEIGHBOUR)
             before, here = here, after
+
+
+@inline
+def _power_by_lag(tracks: Split) -> Float32:
+    powers = scratch(tracks.shape[1] // 2)
+    powers[:] = 0.0
+    for block in range(tracks.shape[0]):
+        row = tracks[block]
+        for i in range(0, powers.size, LANES):
+            store(powers, i, load(powers, i) + power(get(row, i)))
+    return powers
+
+
+@kernel
+def alias_distance(cross: Split, first: Split, second: Split) -> int:
+    """How far off lies a rival to the peak at lag zero; 0 if there is none.
+
+    A rival is about as strong and explained by the source's own periodicity, or much stronger.
+    """
+    both, own, far = _power_by_lag(cross), _power_by_lag(first), _power_by_lag(second)
+    zero, distance = both.size // 2, 0
+    strongest = _ALIAS * both[zero]
+    for side in (-1, 1):
+        apart = False  # from the peak's own lobe
+        for i in range(zero, zero + side * zero, side):
+            apart |= both[i] < 0.5 * both[zero]
+            repeats = own[i] > _REPEATS * own[zero] and far[i] > _REPEATS * far[zero]
+            # A comb of peaks shows it too: a pair of echoes makes none at twice their delay.
+            twice = 2 * i - zero
+            comb = not 0 <= twice < both.size or both[twice] > _REPEATS * both[zero]
+            repeats |= comb and both[2 * zero - i] > 0.5 * both[zero]
+            if apart and both[i] > strongest and (repeats or both[i] > 1.5 * both[zero]):
+                distance, strongest = abs(i - zero), both[i]
+    return distance
 
 
 @inline

@@ -20,7 +20,7 @@ from skyfix.kernels.fft import Plan, fft
 from skyfix.kernels.jit import kernel
 from skyfix.kernels.lanes import LANES, load, store, unzip
 
-__all__ = ["FLOOR", "Welch", "segment_spectra", "sum_cross", "sum_power"]
+__all__ = ["FLOOR", "Welch", "add_cross", "segment_spectra", "sum_power"]
 
 FLOOR = 1e-7
 """Of a spectrum's mean power. Below it lie only leakage and rounding, which no weight may lift."""
@@ -65,13 +65,12 @@ def sum_power(spectra: Split, out: Float32) -> None:
 
 
 @kernel
-def sum_cross(reference: Split, other: Split, out: Split) -> None:
-    """The cross spectrum X0 X1*, summed over segments.
+def add_cross(reference: Split, other: Split, out: Split) -> None:
+    """Add the cross spectrum X0 X1* of each segment to `out`.
 
     If the other signal is the reference delayed by d, its forward transform peaks at lag +d.
     """
     size = out.size // 2
-    out[:] = 0.0
     for first in range(0, reference.size // 2, size):
         for k in range(0, size, LANES):
             put(out, k, get(out, k) + get(reference, first + k) * conj(get(other, first + k)))

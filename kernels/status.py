@@ -26,10 +26,10 @@ class Status(IntEnum):
         """What it means, for a person."""
         return {
             Status.OK: "the delays fit one position",
-            Status.AMBIGUOUS: "a second position fits about as well",
+            Status.AMBIGUOUS: "positions far apart fit about as well",
             Status.POOR_FIT: "the delays disagree by more than their errors allow",
             Status.TOO_FEW_DELAYS: "too few stations have a delay",
             Status.IMPOSSIBLE_DELAY: "a delay is longer than any path between its stations allows",
-            Status.DEGENERATE: "the stations' geometry does not pin the position down",
+            Status.DEGENERATE: "with these errors, the geometry does not pin a position down",
             Status.NO_SOLUTION: "no position within range fits the delays",
         }[self]

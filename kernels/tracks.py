@@ -10,12 +10,13 @@ from skyfix.kernels.elementary import conj, power
 from skyfix.kernels.fft import fft
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, join, load, splat, store, total
-from skyfix.kernels.peaks import FALSE_ALARM, strongest_lag
-from skyfix.kernels.spectra import Welch
+from skyfix.kernels.peaks import FALSE_ALARM, align, at_zero, strongest_lag
+from skyfix.kernels.spectra import Welch, add_cross
 
-__all__ = ["auto_tracks", "cross_tracks", "strongest_track"]
+__all__ = ["auto_tracks", "cross_tracks", "detect"]
 
 _PERSISTENCE = 0.8  # credit for keeping phase from one block to the next
+_BEYOND_DOUBT = 15.0  # times the power of chance
 _OVERLAP = 0.043  # how alike chance makes two blocks whose Hann windows overlap by half
 
 
@@ -28,13 +29,13 @@ def _keep_window(correlation: Split, row: Split) -> None:
 
 
 @kernel
-def strongest_track(
-    welch: Welch, cross: Split, weights: Float32, impropriety: float
-) -> tuple[int, bool]:
-    """The lag with the most power over all blocks, and whether chance could not have made it.
+def _strongest(
+    welch: Welch, cross: Split, weights: Float32, purity: float
+) -> tuple[int, float, float]:
+    """The lag with the most power over all blocks, its merit, and its power over chance's mean.
 
-    Signals with a real envelope, such as AM, correlate by chance along one axis only, which doubles
-    the power's variance. `impropriety`, from 0 to 1, is how much of that to allow for.
+    A merit of 1 is the threshold for Gaussian signals. Those with a real envelope, such as AM,
+    correlate by chance along one axis only, which doubles the power's variance if they are pure.
     """
     size = welch.plan.size
     work, spare, before = scratch(2 * size), scratch(2 * size), scratch(2 * size)
@@ -58,11 +59,69 @@ def strongest_track(
             store(powers, lag, load(powers, lag) + power(value) + lasting * _PERSISTENCE)
         work, before, chance_before = before, work, chance
     # That power is close to Gamma-distributed. Wilson and Hilferty's cube gives its quantile.
-    ninth = (1 + impropriety) * variance / (9 * mean * mean)
+    ninth = (1 + purity) * variance / (9 * mean * mean)
     deviations = math.sqrt(2 * math.log((2 * welch.lags + 1) / FALSE_ALARM)) - 0.6
     threshold = mean * (1 - ninth + deviations * math.sqrt(ninth)) ** 3
     lag, is_peak = strongest_lag(powers, welch.lags)
-    return lag, is_peak and powers[lag] > threshold
+    return lag, (powers[lag] - mean) / (threshold - mean) * is_peak, powers[lag] / mean
+
+
+@inline
+def _cross_blocks(spectra: Split, group: int, shift: int, cross: Split) -> None:
+    """Each block's cross spectrum, with the other signal's segments rotated by `shift`."""
+    width = cross.shape[1]
+    segments = spectra.shape[1] // width
+    cross[:] = 0.0
+    for segment in range(segments):
+        first, second = segment * width, (segment + shift) % segments * width
+        add_cross(
+            spectra[0, first : first + width],
+            spectra[1, second : second + width],
+            cross[segment // group],
+        )
+
+
+@inline
+def _keeps_phase(cross: Split, weights: Float32, lag: int) -> bool:
+    """Whether a lag's correlation turns steadily between blocks that share no samples."""
+    aligned, blocks = scratch(2 * weights.size), cross.shape[0]
+    align(weights, float(lag), aligned)
+    last = before_last = steadiness = 0j
+    energy = chance = 0.0
+    for block in range(blocks):
+        value = at_zero(cross[block], aligned)
+        product = value * before_last.conjugate()
+        steadiness, chance = steadiness + product, chance + abs(product) ** 2
+        last, before_last, energy = value, last, energy + abs(value) ** 2
+    return abs(steadiness) > max(0.3 * energy, 3.2 * math.sqrt(chance))
+
+
+@kernel
+def detect(
+    welch: Welch,
+    group: int,
+    steady: bool,
+    spectra: Split,
+    weights: Float32,
+    purity: float,
+    cross: Split,
+) -> tuple[int, bool]:
+    """Fill `cross` from both signals' `spectra`. Gives the strongest lag, and whether it is real."""
+    _cross_blocks(spectra, group, 0, cross)
+    lag, merit, height = _strongest(welch, cross, weights, purity)
+    segments = welch.starts.size
+    if not merit > 1 or (steady and height > _BEYOND_DOUBT) or segments < 6:
+        return lag, merit > 1
+    if _keeps_phase(cross, weights, lag):
+        return lag, True
+    # Keyed and pulsed signals match by chance far better than Gaussian ones. See how well these
+    # two match when they are seconds out of step.
+    matches = 0
+    for fifths in range(1, 5):
+        _cross_blocks(spectra, group, min(max(fifths * segments // 5, 2), segments - 2), cross)
+        matches += _strongest(welch, cross, weights, purity)[1] > max(0.45 * merit, 0.75)
+    _cross_blocks(spectra, group, 0, cross)
+    return lag, matches < 2
 
 
 @kernel

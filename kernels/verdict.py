@@ -44,6 +44,7 @@ WIDEST_SIGMA_M = 2e6
 
 _HOP_RANGE_M = 6e6  # the horizon of a mirror 800 km high
 _GROUND_RANGE_M = 1e7  # beyond a quarter of the globe lies every network's antipodal twin
+_VAGUE_SIGMA_M = 600e3
 _FAR_M = 150e3
 
 
@@ -113,7 +114,13 @@ def record(best: Fit, second: Fit, poor: bool, inflation: float, fix: Records) -
     elif not ee + nn < WIDEST_SIGMA_M**2:
         status = Status.DEGENERATE
     else:
-        status = Status.POOR_FIT if poor else Status.AMBIGUOUS if rivalled else Status.OK
+        status = (
+            Status.POOR_FIT
+            if poor
+            else Status.AMBIGUOUS
+            if rivalled or ee + nn > _VAGUE_SIGMA_M**2
+            else Status.OK
+        )
     fix["status"], fix["iterations"] = status.value, best.iterations
     if status.value > Status.POOR_FIT.value:
         return False

@@ -2,18 +2,10 @@
 
 import numpy as np
 
+from skyfix.studies import paper
 from tests import twins
 
-PAPER = np.array(
-    [
-        (39.66, 116.26),
-        (30.66, 103.88),
-        (27.46, 118.08),
-        (30.87, 121.58),
-        (24.62, 102.95),
-        (22.64, 114.32),
-    ]
-)
+PAPER = paper.STATIONS_DEG
 DATE_LINE = np.array([(-10, 170), (5, 175), (8, -174), (-3, -168), (-14, -177), (-2, 168.0)])
 POLE = np.array([(80, 0), (78, 65), (82, 130), (79, -170), (81, -110), (77, -50.0)])
 

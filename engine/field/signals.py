@@ -17,7 +17,7 @@ from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Delays, Estimator, Pairs, 
 
 __all__ = ["locate", "measure_delays", "solve_delays", "station_pairs"]
 
-_PARTNERS = 3  # on each side, so up to seven stations make every pair
+_PARTNERS = 6  # on each side, so up to 13 stations make every pair
 _ECHO_S = 0.008  # how much later than the first arrival the strongest may come
 
 
@@ -67,7 +67,7 @@ def solve_delays(
     delays: Delays, pairs: Int64, stations: Float64, solver: Solver, workers: int | None
 ) -> Fixes:
     """Solve measured delays, allowing also for what the solver's model leaves out."""
-    sigma_s = np.minimum(np.hypot(delays.sigma_s, model_sigma_s(solver)), 1.0)
+    sigma_s = np.hypot(delays.sigma_s, model_sigma_s(solver)).clip(max=1.0)
     batch = DelayBatch(len(stations), pairs, delays.delay_s, sigma_s)
     return solve_batch(stations, batch, solver, workers)
 

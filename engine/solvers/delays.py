@@ -28,10 +28,12 @@ class DelayBatch:
     def arrivals(self, rows: slice) -> tuple[Float64, Float64, Int64]:
         """These rows' arrivals, variances and groups, as `Arrivals` describes them."""
         delays_s, sigmas_s = self.delays_s[rows], self.sigmas_s[rows]
-        if np.isinf(delays_s).any():
-            raise InputError("tdoa_s holds an infinite value; mark a missing delay with NaN")
-        if not np.all(((sigmas_s >= 1e-15) & (sigmas_s <= 1)) | np.isnan(delays_s)):
-            raise InputError("sigma_s must be positive, and at most 1 s, wherever there is a delay")
+        if np.any(
+            ((sigmas_s < 1e-15) | (sigmas_s > 1)) & np.isfinite(delays_s) & np.isfinite(sigmas_s)
+        ):
+            raise InputError("sigma_s must be positive, and at most 1 s")
+        # A delay of hours is as impossible as an infinite one, and keeps the arithmetic finite.
+        delays_s = np.where(np.isfinite(sigmas_s), np.clip(delays_s, -1e4, 1e4), np.nan)
         shape = (len(delays_s), self.stations)
         out = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
         metres = (np.multiply(s, LIGHT_M_S, dtype=float, order="C") for s in (delays_s, sigmas_s))
@@ -67,8 +69,8 @@ def as_delay_batch(
             f"tdoa_s has shape {np.shape(tdoa_s)}; expected (batch, {len(ends)}), "
             f"one for each {each}"
         )
-    if delays_s.size and np.isnan(delays_s[0]).all() and np.isnan(delays_s).all():
-        raise InputError("tdoa_s is all NaN, which marks missing delays; there is nothing to solve")
+    if delays_s.size and not (np.isfinite(delays_s[0]).any() or np.isfinite(delays_s).any()):
+        raise InputError("tdoa_s is all NaN or infinite, so there is nothing to solve")
     sigmas_s = numeric("sigma_s", default_sigma_s if sigma_s is None else sigma_s)
     try:
         sigmas_s = np.broadcast_to(sigmas_s, delays_s.shape)

@@ -78,7 +78,12 @@ def _first_arrival(pairs: Pairs, sample_rate_hz: float, max_lag_s: float) -> Del
     welch = plan_segments(pairs.others.shape[1], sample_rate_hz, max_lag_s)
     group = min(max(round(2 * _BLOCK_S * sample_rate_hz / welch.plan.size), 1), len(welch.starts))
     peaks = np.empty(pairs.rows.shape)
-    first_arrivals(welch, group, *pairs, peaks)
+    first_arrivals(welch, group, True, *pairs, peaks)
+    missed = np.isnan(peaks[:, 0])
+    if missed.any():  # with no steady signal, a burst may be the signal
+        again = np.empty((np.count_nonzero(missed), 2))
+        first_arrivals(welch, group, False, *pairs._replace(rows=pairs.rows[missed]), again)
+        peaks[missed] = again
     return Delays(*peaks.T / sample_rate_hz)
 
 

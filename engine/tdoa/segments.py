@@ -11,6 +11,7 @@ from skyfix.kernels.spectra import Welch
 
 __all__ = ["plan_segments"]
 
+_FEWEST_SAMPLES = 16
 _SEGMENT_PER_LAG = 5  # at the widest lag, two Hann windows still overlap by three quarters
 
 
@@ -21,7 +22,7 @@ def plan_segments(samples: int, sample_rate_hz: float, max_lag_s: float) -> Welc
         raise InputError(
             f"max_lag_s={max_lag_s:g} is under one sample at sample_rate_hz={sample_rate_hz:g}"
         )
-    if samples <= 2 * lags:
+    if samples <= max(2 * lags, _FEWEST_SAMPLES):
         raise InputError(
             f"the signals are {samples} samples long, too short to search max_lag_s={max_lag_s:g} "
             f"({lags} samples) both ways; lower max_lag_s or pass longer signals"

@@ -43,6 +43,13 @@ def test_any_receiver_may_hear_nothing(deaf, rng):
     assert_array_equal(np.isnan(fixes.residuals_m[0]), np.arange(6) == deaf)
 
 
+def test_three_scattered_receivers_of_twelve_are_enough(rng):
+    network = np.vstack((PAPER, PAPER + 1))[[0, 2, 3, 4, 1, 6, 7, 8, 5, 9, 10, 11]]
+    iq = signals.noise(rng, 12, 15_360)
+    iq[::4] = heard(rng, network[::4], hops=0)
+    assert locate(iq, network, sample_rate_hz=RATE_HZ, solver="ground-wave").error_m(POINT) < 1e3
+
+
 def test_noise_alone_gives_no_position(rng):
     fixes = locate(signals.noise(rng, 5, 6, 9000), PAPER, sample_rate_hz=RATE_HZ)
     assert np.all(fixes.status == Status.TOO_FEW_DELAYS)

@@ -64,6 +64,16 @@ def test_workers_and_batching_change_nothing(method, rng):
     assert solve(PAPER, delays_s[:0], method=method).covariance_m2.shape == (0, 2, 2)
 
 
+@every_method
+@pytest.mark.parametrize("wild", [np.inf, -1e300])
+def test_a_wild_delay_or_sigma_never_fails_the_batch(method, wild, rng):
+    delays_s, sigmas_s = noisy_delays(rng, PAPER, [(31, 112)] * 3, 0), np.full((3, 5), 3e-5)
+    delays_s[0, 2], sigmas_s[1] = wild, np.nan
+    fixes = solve(PAPER, delays_s, sigma_s=sigmas_s, method=method)
+    assert fixes.status[0] == Status.IMPOSSIBLE_DELAY or fixes.error_m((31, 112))[0] < 1e3
+    assert fixes.status[1:].tolist() == [Status.TOO_FEW_DELAYS, Status.OK]
+
+
 def test_a_missing_delay_is_a_missing_station(rng):
     delays_s = noisy_delays(rng, PAPER, inside_paper(rng, 5), 2e3)
     without = solve(np.delete(PAPER, 3, axis=0), np.delete(delays_s, 2, axis=1))
@@ -138,7 +148,7 @@ def test_a_users_own_solver_fits_in(rng):
         ({"stations_deg": PAPER[:, ::-1]}, r"stations_deg\[0, 0\] is 116.26; expected latitude"),
         ({"stations_deg": PAPER * np.nan}, r"stations_deg\[0, 0\] is nan"),
         ({"tdoa_s": np.zeros((3, 6))}, r"tdoa_s has shape \(3, 6\); expected \(batch, 5\)"),
-        ({"tdoa_s": np.full(5, np.inf)}, "tdoa_s holds an infinite"),
+        ({"tdoa_s": np.full(5, np.inf)}, "tdoa_s is all NaN or infinite"),
         ({"tdoa_s": np.full((2, 5), np.nan)}, "tdoa_s is all NaN"),
         ({"tdoa_s": np.zeros(5, complex)}, "tdoa_s must hold real numbers"),
         ({"sigma_s": 0}, "sigma_s must be positive"),

@@ -139,6 +139,85 @@ def test_a_narrow_signal_is_found_inside_a_receivers_wide_passband(rng):
     assert_allclose(estimate(*both).delay_s * RATE_HZ, 50, atol=0.5)  # the peak is 40 samples wide
 
 
+def keyed(rng, rows, samples):
+    """Morse-like keying of a tone, at 17 elements a second."""
+    keys = rng.integers(0, 2, (rows, samples // 600 + 2)).repeat(600, axis=1)
+    keys = [
+        np.convolve(row[start:][:samples], np.hanning(50) / 25, "same")
+        for row, start in zip(keys, rng.integers(0, 600, rows), strict=True)
+    ]
+    return np.array(keys) * np.exp(0.4j * np.arange(samples))
+
+
+@pytest.mark.parametrize("method", ["first-arrival", "gcc-ml"])
+@pytest.mark.parametrize("kind", ["keyed", "200 Hz wide"])
+def test_a_narrow_signals_sigma_is_not_that_of_a_noise_ripple(kind, method, rng):
+    shape = (60, 51_200)
+    source = (
+        keyed(rng, *shape)
+        if kind == "keyed"
+        else signals.band_noise(rng, *shape, band=(0.09, 0.11))
+    )
+    both = [iq + 0.7 * signals.noise(rng, *shape) for iq in (source, signals.delayed(source, 30))]
+    found = estimate(*both, method=method)
+    errors_s = np.abs(found.delay_s - 30 / RATE_HZ)
+    assert np.mean(errors_s > 3 * found.sigma_s) < 0.15  # a ripple's sigma is 20 times too small
+    assert np.mean(np.isnan(errors_s)) < 0.25
+
+
+def test_unrelated_keyed_signals_seldom_match(rng):
+    both = keyed(rng, 400, 20_480).reshape(2, 200, -1) + 0.3 * signals.noise(rng, 2, 200, 20_480)
+    assert np.mean(np.isfinite(estimate(*both).delay_s)) < 0.2
+
+
+@pytest.mark.parametrize("height", [4, 300])
+def test_a_lightning_crash_that_both_hear_does_not_take_over(height, rng):
+    source = 1 + 0.1 * signals.band_noise(rng, 10, 60_000, band=(-0.03, 0.03))
+    crash = height * np.sinc(0.8 * (np.arange(60_000) - 31_000.3))
+    both = source + crash, signals.delayed(source, 20) + signals.delayed(crash, -70)
+    found = estimate(*(iq + 0.01 * signals.noise(rng, *iq.shape) for iq in both))
+    assert_allclose(found.delay_s * RATE_HZ, 20, atol=0.3)  # the peak is 30 samples wide
+
+
+def test_nor_does_a_storm_of_two_crashes_a_second(rng):
+    source = signals.band_noise(rng, 10, 40_960, band=(0.04, 0.07))
+    storm = np.zeros_like(source)
+    storm[:, rng.integers(0, 40_960, 8)] = 100
+    both = (
+        source + signals.delayed(storm, 0.4),
+        signals.delayed(source, 20) + signals.delayed(storm, -70.5),
+    )
+    found = estimate(*(iq + 0.3 * signals.noise(rng, *iq.shape) for iq in both))
+    assert_allclose(found.delay_s * RATE_HZ, 20, atol=1)  # the peak is 70 samples wide
+
+
+@pytest.mark.parametrize("related", [True, False])
+def test_local_clicks_neither_hide_a_signal_nor_pass_for_one(related, rng):
+    both = np.array(one_path(rng, np.full(40, 12.5), 10 if related else -100))
+    both /= both.std()
+    both.flat[rng.integers(0, both.size, 800)] += 200
+    assert_allclose(estimate(*both).delay_s * RATE_HZ, 12.5 if related else np.nan, atol=0.05)
+
+
+@pytest.mark.parametrize("gate", [slice(7000, 7600), np.arange(15_360) % 700 < 12])
+def test_a_lone_burst_or_a_pulse_train_is_still_a_signal(gate, rng):
+    source = np.zeros((10, 15_360), complex)
+    source[:, gate] = 20 * signals.band_noise(rng, 10, 15_360)[:, gate]
+    both = [iq + signals.noise(rng, *iq.shape) for iq in (source, signals.delayed(source, 41.3))]
+    assert_allclose(estimate(*both).delay_s * RATE_HZ, 41.3, atol=0.1)
+
+
+@pytest.mark.parametrize(("period", "repeats"), [(64, 30), (96, 160)])
+def test_a_repeating_signal_owns_up_to_its_rival_peak(period, repeats, rng):
+    patterns = signals.band_noise(rng, 20, 15_360 // (period * repeats), 1, period)
+    source = np.repeat(patterns, repeats, axis=2).reshape(20, -1)
+    both = [
+        iq + 0.3 * signals.noise(rng, *iq.shape) for iq in (source, signals.delayed(source, 100))
+    ]
+    found = estimate(*both)
+    assert not np.any(np.abs(found.delay_s - 100 / RATE_HZ) > 3 * found.sigma_s)
+
+
 def test_a_high_rate_with_a_short_lag_window(rng):
     found = estimate(*one_path(rng, [-3.25], 0, 100_000), sample_rate_hz=1.25e6, max_lag_s=1e-5)
     assert found.delay_s * 1.25e6 == pytest.approx(-3.25, abs=0.03)
