@@ -7,11 +7,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from skyfix.kernels.arrays import Float32, Float64, Int64, Records, scratch
 from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, along, dot, ground_range, local_axes
 from skyfix.kernels.jit import inline, kernel
-from skyfix.kernels.lanes import LANES, Lanes, larger, load, splat, store
+from skyfix.kernels.lanes import LANES, larger, load, smaller, splat, store, total
 from skyfix.kernels.link_modes import MODES, OUTLIER, mode_costs, mode_path
 
 __all__ = ["Atlas", "best_cells", "cell_modes", "draw_atlas", "remoteness_cost"]
@@ -32,6 +33,7 @@ class Atlas(NamedTuple):
     points: Float64
     paths: Float32
     costs: Float32
+    live: NDArray[np.bool_]  # for each vector of cells: whether the mode reaches any of them
     likeliest: Float32  # (station, cell): the path of the most probable mode
     remoteness: Float32  # (cell)
 
@@ -55,6 +57,7 @@ def draw_atlas(
     points, remoteness = np.empty((_CELLS, 3)), scratch(_CELLS)
     paths, costs = scratch(count * MODES * _CELLS), scratch(count * MODES * _CELLS)
     likeliest, cell_costs = scratch(count * _CELLS), np.empty(MODES)
+    live = np.zeros(paths.size // LANES, np.bool_)
     east, north = local_axes(middle)
     warp = math.asinh(_REACH / (0.6 * radius)) * 2 / (_SIDE - 1)
     for cell in range(_CELLS):
@@ -74,13 +77,9 @@ def draw_atlas(
                 place = (i * MODES + mode) * _CELLS + cell
                 paths[place] = mode_path(mode, range_m, heights_m[i])[0] / _SIGMA_M
                 costs[place] = min(cell_costs[mode], 1e9)
+                live[place // LANES] |= cell_costs[mode] < _WORST
             likeliest[i * _CELLS + cell] = paths[(i * MODES + cell_costs.argmin()) * _CELLS + cell]
-    return Atlas(middle, radius, points, paths, costs, likeliest, remoteness)
-
-
-@inline
-def _smaller(first: Lanes, second: Lanes) -> Lanes:
-    return -larger(-first, -second)
+    return Atlas(middle, radius, points, paths, costs, live, likeliest, remoteness)
 
 
 @inline
@@ -99,7 +98,7 @@ def _anchor(first: int, last: int, index: int) -> int:
 
 @kernel
 def _score(atlas: Atlas, links: Records, scores: Float32) -> None:
-    paths, costs, likeliest = atlas.paths, atlas.costs, atlas.likeliest
+    paths, costs, live, likeliest = atlas.paths, atlas.costs, atlas.live, atlas.likeliest
     for cell in range(0, _CELLS, LANES):
         store(scores, cell, load(atlas.remoteness, cell))
     first = 0
@@ -126,12 +125,14 @@ def _score(atlas: Atlas, links: Records, scores: Float32) -> None:
                 cost_a = cost_b = cost_c = splat(_WORST)
                 for mode in range(MODES):
                     place = (links[i]["station"] * MODES + mode) * _CELLS + cell
+                    if not live[place // LANES]:
+                        continue
                     path, cost = load(paths, place), load(costs, place)
-                    cost_a = _smaller((left_a - path) * (left_a - path) + cost, cost_a)
-                    cost_b = _smaller((left_b - path) * (left_b - path) + cost, cost_b)
-                    cost_c = _smaller((left_c - path) * (left_c - path) + cost, cost_c)
+                    cost_a = smaller((left_a - path) * (left_a - path) + cost, cost_a)
+                    cost_b = smaller((left_b - path) * (left_b - path) + cost, cost_b)
+                    cost_c = smaller((left_c - path) * (left_c - path) + cost, cost_c)
                 sum_a, sum_b, sum_c = sum_a + cost_a, sum_b + cost_b, sum_c + cost_c
-            store(scores, cell, load(scores, cell) + _smaller(sum_a, _smaller(sum_b, sum_c)))
+            store(scores, cell, load(scores, cell) + smaller(sum_a, smaller(sum_b, sum_c)))
         first = last
 
 
@@ -146,9 +147,11 @@ def best_cells(atlas: Atlas, links: Records, cells: Int64) -> int:
     _score(atlas, links, scores)
     count = 0
     for first in range(0, _CELLS, LANES):
-        around = splat(np.inf)
+        around = splat(scores[cells[-1]] if count == cells.size else 1e30)  # the score to beat
         for step in (-_SIDE, -1, 1, _SIDE):
-            around = _smaller(load(padded, margin + first + step), around)
+            around = smaller(load(padded, margin + first + step), around)
+        if total(larger(around - load(scores, first), splat(0.0))) == 0:
+            continue
         store(lowest, 0, around)
         for cell in range(first, first + LANES):
             if scores[cell] > lowest[cell - first]:

@@ -58,7 +58,7 @@ def position_bounds(
             t[_NORTH + i], t[_NORTH + _TILE + i], t[_NORTH + 2 * _TILE + i] = north
         for index in range(stations.shape[0]):
             station = (stations[index, 0], stations[index, 1], stations[index, 2])
-            variance = variances_m2[index]
+            variance, level = variances_m2[index], 1 / link_variance(variances_m2[index], sky, 0.0)
             # Three short loops overlap their divisions better than one long one.
             for i in range(_TILE):
                 range_m, gradient = ground_range((t[i], t[_TILE + i], t[2 * _TILE + i]), station)
@@ -71,7 +71,7 @@ def position_bounds(
             for i in range(_TILE):
                 e, n = t[_BY_RANGE + i] * t[_BY_EAST + i], t[_BY_RANGE + i] * t[_BY_NORTH + i]
                 u = t[_BY_UP + i]
-                w = 1 / link_variance(variance, sky, u)
+                w = 1 / link_variance(variance, sky, u) if sky.scatter_m else level
                 t[_W + i] += w
                 t[_E + i] += w * e
                 t[_N + i] += w * n

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64, Split, get, scratch
 from skyfix.kernels.crashes import quieten_bursts, spectra_without_spikes
 from skyfix.kernels.jit import inline, kernel
@@ -34,8 +36,11 @@ def _describe(
     powers: Float32,
     level: Float32,
     gain: Float32,
-) -> None:
-    """Write a signal's spectra by segment, its power by block, and its continuum."""
+) -> bool:
+    """Write a signal's spectra by segment, its power by block, and its continuum.
+
+    Gives whether it is a forest of lines, as a signal is that repeats within the lag window.
+    """
     size, summed = level.size, scratch(level.size)
     spectra_without_spikes(welch, iq, steady, spectra)
     for attempt in range(3):  # a loud burst hides weaker ones
@@ -45,9 +50,10 @@ def _describe(
             sum_power(spectra[2 * size * group * block : 2 * size * group * (block + 1)], row)
             for k in range(0, size, LANES):
                 store(summed, k, load(summed, k) + load(row, k) * (1 / powers.shape[0]))
-        continuum(summed, welch.starts.size, level, gain)
+        lines = continuum(summed, welch.starts.size, level, gain)
         if not (steady and attempt < 2 and quieten_bursts(powers, level, gain, group, spectra)):
             break
+    return lines > max(0.03 * size, 40)
 
 
 @inline
@@ -107,12 +113,13 @@ def first_arrivals(
         (_table(blocks, 4 * reach), _table(blocks, 4 * reach)),
     )
     whitening, weights, aligned = scratch(size), scratch(size), scratch(2 * size)
+    repeating = np.zeros(2, np.bool_)
     for pair in range(pairs.shape[0]):
         peaks[pair, 0] = peaks[pair, 1] = math.nan
         for end, signals in enumerate((references, others)):
             if end or pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
                 iq = signals[pairs[pair, end]]
-                _describe(
+                repeating[end] = _describe(
                     welch, group, steady, iq, spectra[end], powers[end], levels[end], gains[end]
                 )
         purity = _weigh_by_power(levels, gains, whitening, weights)
@@ -130,10 +137,10 @@ def first_arrivals(
         cross_tracks(welch, cross, aligned, tracks)
         for end in range(2):
             auto_tracks(welch, powers[end], quantile(levels[end], 0.0), weights, autos[end])
-        doubt = alias_distance(tracks, autos[0], autos[1])
+        doubt = welch.lags if repeating.all() else alias_distance(tracks, autos[0], autos[1])
         for table in (tracks, autos[0], autos[1]):
             smooth_in_time(table)
-        for end in range(2):
+        for end in range(0 if doubt else 2):
             lag += earliest_lead(tracks, autos[end], autos[1 - end], 1 - 2 * end)
         lag, sigma = climb(welch, cross, weights, lag)[:2]
         if abs(lag) <= welch.lags + 1:

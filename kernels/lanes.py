@@ -21,6 +21,7 @@ __all__ = [
     "load",
     "nearest",
     "root",
+    "smaller",
     "splat",
     "store",
     "to_floats",
@@ -96,6 +97,11 @@ def nearest(value: Lanes) -> Lanes:
 def larger(first: Lanes, second: Lanes) -> Lanes:
     """The larger of each two floats; the second if either is NaN."""
     return np.where(first > second, first, second)
+
+
+def smaller(first: Lanes, second: Lanes) -> Lanes:
+    """The smaller of each two floats; the second if either is NaN."""
+    return np.where(first < second, first, second)
 
 
 def to_floats(words: Lanes) -> Lanes:

@@ -237,12 +237,13 @@ _define_operator("lshift", None, "shl")
 _define_operator("rshift", None, "lshr")
 
 
-def _larger(e: _Emitter) -> Any:
-    return e.ir.select(e.ir.fcmp_ordered(">", *e.values), *e.values)
+def _first_if(comparison: str) -> Callable[[_Emitter], Any]:
+    return lambda e: e.ir.select(e.ir.fcmp_ordered(comparison, *e.values), *e.values)
 
 
 _define_fixed(operator.neg, floats, lambda e: e.ir.fneg(e.values[0]), floats)
 _define_fixed(abs, floats, lambda e: e.llvm("fabs", *e.values), floats)
 _define_fixed(lanes.root, floats, lambda e: e.llvm("sqrt", *e.values), floats)
 _define_fixed(lanes.nearest, floats, lambda e: e.llvm("rint", *e.values), floats)
-_define_fixed(lanes.larger, floats, _larger, floats, floats)
+_define_fixed(lanes.larger, floats, _first_if(">"), floats, floats)
+_define_fixed(lanes.smaller, floats, _first_if("<"), floats, floats)

@@ -50,24 +50,19 @@ def _power_by_lag(tracks: Split) -> Float32:
 
 @kernel
 def alias_distance(cross: Split, first: Split, second: Split) -> int:
-    """How far off lies a rival to the peak at lag zero; 0 if there is none.
+    """How far off lies the last rival to the peak at lag zero; 0 if there is none.
 
     A rival is about as strong and explained by the source's own periodicity, or much stronger.
     """
     both, own, far = _power_by_lag(cross), _power_by_lag(first), _power_by_lag(second)
     zero, distance = both.size // 2, 0
-    strongest = _ALIAS * both[zero]
     for side in (-1, 1):
         apart = False  # from the peak's own lobe
         for i in range(zero, zero + side * zero, side):
             apart |= both[i] < 0.5 * both[zero]
             repeats = own[i] > _REPEATS * own[zero] and far[i] > _REPEATS * far[zero]
-            # A comb of peaks shows it too: a pair of echoes makes none at twice their delay.
-            twice = 2 * i - zero
-            comb = not 0 <= twice < both.size or both[twice] > _REPEATS * both[zero]
-            repeats |= comb and both[2 * zero - i] > 0.5 * both[zero]
-            if apart and both[i] > strongest and (repeats or both[i] > 1.5 * both[zero]):
-                distance, strongest = abs(i - zero), both[i]
+            if apart and both[i] > _ALIAS * both[zero] and (repeats or both[i] > 1.5 * both[zero]):
+                distance = max(distance, abs(i - zero))
     return distance
 
 

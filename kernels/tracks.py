@@ -106,7 +106,7 @@ def detect(
     purity: float,
     cross: Split,
 ) -> tuple[int, bool]:
-    """Fill `cross` from both signals' `spectra`. Gives the strongest lag, and whether it is real."""
+    """Fill `cross` from both signals' `spectra`. Gives the strongest lag, and if it is real."""
     _cross_blocks(spectra, group, 0, cross)
     lag, merit, height = _strongest(welch, cross, weights, purity)
     segments = welch.starts.size

@@ -48,8 +48,11 @@ def _mute_leakage(powers: Float32, gain: Float32) -> None:
 
 
 @kernel
-def continuum(powers: Float32, segments: int, level: Float32, gain: Float32) -> None:
-    """Split a power spectrum into a smooth `level`, and a power `gain` that notches its lines."""
+def continuum(powers: Float32, segments: int, level: Float32, gain: Float32) -> float:
+    """Split a power spectrum into a smooth `level`, and a power `gain` that notches its lines.
+
+    Gives how many bins the tall lines fill.
+    """
     padded = scratch(powers.size + 2 * LANES)
     # A running minimum and then a running maximum take off narrow peaks, and keep band edges.
     for sign, source in ((-1.0, powers), (1.0, level)):
@@ -60,18 +63,19 @@ def continuum(powers: Float32, segments: int, level: Float32, gain: Float32) -> 
                 extreme = larger(load(padded, k + LANES + offset) * sign, extreme)
             store(level, k, extreme * sign)
     allowance = 2 + 16 / segments  # how far chance alone lifts a bin above its neighbours
-    summed = splat(0.0)
+    summed = notched = splat(0.0)
     for k in range(0, powers.size, LANES):
         excess = larger(load(powers, k) / (load(level, k) * allowance + 1e-30), splat(1.0))
         kept = 1.0 / excess
         store(gain, k, kept * kept)
         store(level, k, load(level, k) + (load(powers, k) * kept - load(level, k)) * kept)
-        summed += load(level, k)
+        summed, notched = summed + load(level, k), notched + larger(1.0 - 10.0 * kept, splat(0.0))
     _mute_leakage(powers, gain)
     smooth(level)
     floor = FLOOR * total(summed) / powers.size + 1e-18
     for k in range(0, powers.size, LANES):
         store(level, k, load(level, k) + floor)
+    return total(notched)
 
 
 @kernel
