@@ -8,7 +8,7 @@ from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64, Split, get
 from skyfix.kernels.crashes import quieten_bursts, spectra_without_spikes
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, larger, load, root, splat, store, total
-from skyfix.kernels.peaks import align, climb, follow, narrow
+from skyfix.kernels.peaks import align, climb, follow, narrow, widening
 from skyfix.kernels.precursors import alias_distance, earliest_lead, smooth_in_time
 from skyfix.kernels.spectra import Welch, sum_power
 from skyfix.kernels.tracks import auto_tracks, cross_tracks, detect
@@ -129,7 +129,8 @@ def first_arrivals(
         lag = climb(welch, cross, weights, float(pilot)).lag
         lag = lag if abs(lag - pilot) < welch.lags else float(pilot)
         _weigh_by_coherence(cross, lag, whitening, weights)
-        lag = narrow(welch, cross, weights, lag).lag
+        strongest = narrow(welch, cross, weights, lag)
+        lag = strongest.lag
         if math.isnan(lag):
             continue
 
@@ -144,4 +145,4 @@ def first_arrivals(
             lag += earliest_lead(tracks, autos[end], autos[1 - end], 1 - 2 * end)
         lag, sigma = climb(welch, cross, weights, lag)[:2]
         if abs(lag) <= welch.lags + 1:
-            peaks[pair, 0], peaks[pair, 1] = lag, max(sigma, doubt)
+            peaks[pair, 0], peaks[pair, 1] = lag, max(sigma * widening(strongest), doubt)

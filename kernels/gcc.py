@@ -7,7 +7,7 @@ from skyfix.kernels.elementary import power
 from skyfix.kernels.fft import fft
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, Lanes, larger, load, root, splat, store, total
-from skyfix.kernels.peaks import FALSE_ALARM, narrow, strongest_lag
+from skyfix.kernels.peaks import FALSE_ALARM, narrow, strongest_lag, widening
 from skyfix.kernels.spectra import FLOOR, Welch, add_cross, segment_spectra, sum_power
 
 __all__ = ["ECKART", "ML", "PHAT", "PLAIN", "ROTH", "SCOT", "correlate"]
@@ -119,7 +119,8 @@ def correlate(
         cross[:] = 0.0
         add_cross(spectra_0, spectra_1, cross)
         weights, _, _ = _weigh(welch, weightings[0], cross, power_0, power_1)
-        rest, sigma = narrow(welch, cross.reshape(1, 2 * size), weights, 0.0)[:2]
+        summit = narrow(welch, cross.reshape(1, 2 * size), weights, 0.0)
+        rest, sigma = summit.lag, summit.sigma * widening(summit)
         if not significant:
             rest, sigma = rest if abs(rest) < 1 else 0.0, math.inf
         elif not (is_peak and abs(lag + rest) <= lags + 1):

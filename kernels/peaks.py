@@ -13,7 +13,16 @@ from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, join, larger, load, nearest, splat, store, total
 from skyfix.kernels.spectra import Welch
 
-__all__ = ["FALSE_ALARM", "align", "at_zero", "climb", "follow", "narrow", "strongest_lag"]
+__all__ = [
+    "FALSE_ALARM",
+    "align",
+    "at_zero",
+    "climb",
+    "follow",
+    "narrow",
+    "strongest_lag",
+    "widening",
+]
 
 FALSE_ALARM = 1e-3
 """About how often unrelated signals may give a delay."""
@@ -144,12 +153,17 @@ def climb(welch: Welch, cross: Split, weights: Float32, lag: float) -> Summit:
             follow(cross, aligned, coherent)
             noise, slope_noise, curvature_noise = _noise(coherent, centre, welch.bandwidth)
             ripple = math.sqrt(curvature_noise) / curvature
-            # The sandwich estimate holds for any weights, as far as the curvature is the signal's.
-            sigma = math.sqrt(slope_noise) / curvature * (1 + (ripple / _RIPPLED) ** 4)
+            sigma = math.sqrt(slope_noise) / curvature  # the sandwich estimate, for any weights
             return Summit(lag + step, max(sigma, 1e-5), noise, ripple, centre)
         lag += min(max(step, -reach), reach)
         reach = 1.5 * reach if abs(step) > reach else 0.5  # lobes may be many samples wide
     return Summit(math.nan, math.nan, math.nan, math.nan, math.nan)
+
+
+@inline
+def widening(summit: Summit) -> float:
+    """The factor on a sigma, for the chance that this summit's curvature is the noise's."""
+    return 1 + (summit.ripple / _RIPPLED) ** 4
 
 
 @kernel
