@@ -14,6 +14,7 @@ from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, along, dot, ground_range
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, larger, load, smaller, splat, store, total
 from skyfix.kernels.link_modes import MODES, OUTLIER, mode_costs, mode_path
+from skyfix.kernels.links import group_end
 
 __all__ = ["Atlas", "best_cells", "cell_modes", "draw_atlas", "remoteness_cost"]
 
@@ -83,14 +84,6 @@ def draw_atlas(
 
 
 @inline
-def _group_end(links: Records, first: int) -> int:
-    last = first + 1
-    while last < links.size and links[last]["group"] == links[first]["group"]:
-        last += 1
-    return last
-
-
-@inline
 def _anchor(first: int, last: int, index: int) -> int:
     """A link that fixes its group's offset by taking its likeliest mode. One of three should."""
     return first + index * (last - first) // _ANCHORS
@@ -103,7 +96,7 @@ def _score(atlas: Atlas, links: Records, scores: Float32) -> None:
         store(scores, cell, load(atlas.remoteness, cell))
     first = 0
     while first < links.size:
-        last = _group_end(links, first)
+        last = group_end(links, first)
         a, b, c = (
             links[_anchor(first, last, 0)],
             links[_anchor(first, last, 1)],
@@ -183,7 +176,7 @@ def cell_modes(atlas: Atlas, links: Records, cell: int, modes: Int64) -> None:
     """The modes that gave a cell its score."""
     first = 0
     while first < links.size:
-        last, least = _group_end(links, first), math.inf
+        last, least = group_end(links, first), math.inf
         for index in range(_ANCHORS):
             anchor = links[_anchor(first, last, index)]
             offset = (

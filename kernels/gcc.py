@@ -73,6 +73,23 @@ def _weigh(
     return weights, powers, welch.bandwidth * total(squares) * unit * unit
 
 
+@inline
+def _compare(
+    welch: Welch,
+    reference: Split,
+    iq: Complex64,
+    shift: int,
+    spectra: Split,
+    powers: Float32,
+    cross: Split,
+) -> None:
+    """Write a signal's spectra, their power, and their cross spectrum with the reference's."""
+    segment_spectra(welch, iq, shift, spectra)
+    sum_power(spectra, powers)
+    cross[:] = 0.0
+    add_cross(reference, spectra, cross)
+
+
 @kernel
 def correlate(
     welch: Welch,
@@ -97,10 +114,7 @@ def correlate(
         if pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
             segment_spectra(welch, references[pairs[pair, 0]], 0, spectra_0)
             sum_power(spectra_0, power_0)
-        segment_spectra(welch, others[pairs[pair, 1]], 0, spectra_1)
-        sum_power(spectra_1, power_1)
-        cross[:] = 0.0
-        add_cross(spectra_0, spectra_1, cross)
+        _compare(welch, spectra_0, others[pairs[pair, 1]], 0, spectra_1, power_1, cross)
         for index in range(weightings.size if maps.size else 0):
             _, powers, _ = _weigh(welch, weightings[index], cross, power_0, power_1)
             for lag in range(-lags, lags + 1):
@@ -114,10 +128,7 @@ def correlate(
         lag, is_peak = strongest_lag(_weigh(welch, weightings[0], cross, power_0, power_1)[1], lags)
         # Segments that start a delay apart hold the same signal, so no coherence is lost, and the
         # window's leakage no longer pulls the peak towards zero.
-        segment_spectra(welch, others[pairs[pair, 1]], lag, spectra_1)
-        sum_power(spectra_1, power_1)
-        cross[:] = 0.0
-        add_cross(spectra_0, spectra_1, cross)
+        _compare(welch, spectra_0, others[pairs[pair, 1]], lag, spectra_1, power_1, cross)
         weights, _, _ = _weigh(welch, weightings[0], cross, power_0, power_1)
         summit = narrow(welch, cross.reshape(1, 2 * size), weights, 0.0)
         rest, sigma = summit.lag, summit.sigma * widening(summit)

@@ -19,6 +19,7 @@ __all__ = [
     "Normal",
     "Sky",
     "gather",
+    "group_end",
     "link_variance",
     "normal_equations",
     "place",
@@ -114,20 +115,28 @@ def gather(
 
 
 @inline
+def group_end(links: Records, first: int) -> int:
+    """The index after the last link in the group of link `first`."""
+    last = first + 1
+    while last < links.size and links[last]["group"] == links[first]["group"]:
+        last += 1
+    return last
+
+
+@inline
 def _centre(links: Records) -> None:
     """Eliminate each group's offset: take the weighted mean from its residuals and slopes."""
     first = 0
     while first < links.size:
-        last = first
+        last = group_end(links, first)
         weight = residual = east = north = up = 0.0
-        while last < links.size and links[last]["group"] == links[first]["group"]:
-            link = links[last]
+        for i in range(first, last):
+            link = links[i]
             weight += link["weight"]
             residual += link["weight"] * link["residual"]
             east += link["weight"] * link["east"]
             north += link["weight"] * link["north"]
             up += link["weight"] * link["up"]
-            last += 1
         inverse = 1 / weight
         for i in range(first, last):
             link = links[i]

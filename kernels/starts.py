@@ -7,13 +7,13 @@ from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, along, dot, local_axes, 
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.links import place
 
-__all__ = ["RING_STARTS", "centroid", "closed_form", "ring_start"]
+__all__ = ["RING_STARTS", "closed_form", "ring_start"]
 
 RING_STARTS = 25
 
 
 @inline
-def centroid(links: Records) -> Vector:
+def _centroid(links: Records) -> Vector:
     summed = (0.0, 0.0, 1e-9)  # stations spread evenly over the globe have no centre
     for i in range(links.size):
         summed = along(summed, place(links[i]), 1.0)
@@ -36,7 +36,7 @@ def closed_form(links: Records, height_m: float) -> tuple[Vector, Vector, float]
     On a stereographic plane, one hop has length^2 = 4 h^2 + (1 + h / R) distance^2 nearly. With the
     mean length r unknown, that is linear in the position but for one quadratic in r.
     """
-    middle = centroid(links)
+    middle = _centroid(links)
     east, north = local_axes(middle)
     share, height = 1 / links.size, height_m / MEAN_RADIUS_M
     mean_x = mean_y = mean_arrival = 0.0
@@ -77,7 +77,7 @@ def closed_form(links: Records, height_m: float) -> tuple[Vector, Vector, float]
 @kernel
 def ring_start(links: Records, index: int) -> Vector:
     """The network's centre, then eight points on each of three rings of growing size."""
-    middle = centroid(links)
+    middle = _centroid(links)
     spread = 0.0
     for i in range(links.size):
         spread = max(spread, math.sqrt(2 * max(1 - dot(place(links[i]), middle), 0.0)))

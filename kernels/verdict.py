@@ -29,8 +29,6 @@ FIX = np.dtype(
         ("second", np.float64, 3),
         ("covariance", np.float64, 4),
         ("height", np.float64),
-        ("raw", np.float64, 3),
-        ("gap", np.float64),
         ("iterations", np.int64),
         ("status", np.int64),
     ]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from skyfix.kernels.arrays import Float64, Int64
 
-__all__ = ["Arrivals", "complete_subsets", "rows_by_stations"]
+__all__ = ["Arrivals", "complete_subsets", "own_frame", "rows_by_stations"]
 
 
 @dataclass(frozen=True)
@@ -54,3 +54,8 @@ def complete_subsets(
     for rows, stations in rows_by_stations(present):
         if len(stations) >= fewest:
             yield rows, stations, arrivals_m[np.ix_(rows, stations)]
+
+
+def own_frame(stations_m: Float64, least_m: float) -> tuple[Float64, float]:
+    """A network's centre and RMS size: solved in that frame, units and origin cannot matter."""
+    return stations_m.mean(axis=0), max(float(np.sqrt(stations_m.var(axis=0).sum())), least_m)

@@ -36,8 +36,9 @@ class DelayBatch:
         delays_s = np.where(np.isfinite(sigmas_s), np.clip(delays_s, -1e4, 1e4), np.nan)
         shape = (len(delays_s), self.stations)
         out = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
-        metres = (np.multiply(s, LIGHT_M_S, dtype=float, order="C") for s in (delays_s, sigmas_s))
-        close_pairs(self.pairs, next(metres), next(metres), *out)
+        delays_m = np.multiply(delays_s, LIGHT_M_S, dtype=float, order="C")
+        sigmas_m = np.multiply(sigmas_s, LIGHT_M_S, dtype=float, order="C")
+        close_pairs(self.pairs, delays_m, sigmas_m, *out)
         return out
 
 

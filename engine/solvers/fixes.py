@@ -113,6 +113,6 @@ class Draft(NamedTuple):
             residuals_m=self.residuals_m,
             modes=self.modes.astype(np.int8),
             iterations=records["iterations"],
-            raw_ecef_m=records["raw"],
-            gap_m2=records["gap"],
+            raw_ecef_m=np.full((len(records), 3), np.nan),
+            gap_m2=np.full(len(records), np.nan),
         )

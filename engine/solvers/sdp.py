@@ -13,14 +13,15 @@ from skyfix.kernels.arrays import Float64, Int64
 from skyfix.kernels.link_modes import LinkMode
 from skyfix.kernels.relaxation import solve_relaxation
 from skyfix.kernels.status import Status
-from skyfix.solvers.arrivals import Arrivals, complete_subsets
+from skyfix.kernels.verdict import WIDEST_SIGMA_M
+from skyfix.solvers.arrivals import Arrivals, complete_subsets, own_frame
 from skyfix.solvers.fixes import Fixes
 from skyfix.solvers.single_mode import OneHop
 
 __all__ = ["Sdp"]
 
 _CHUNKS = {"kernel": 2048, "clarabel": 32, "mosek": 32}
-_UNKNOWN_M2 = 4e12 * np.eye(2)
+_UNKNOWN_M2 = WIDEST_SIGMA_M**2 * np.eye(2)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -81,13 +82,12 @@ class Sdp:
         stations_m = np.column_stack(geodetic2ecef(*arrivals.stations_deg.T, 0))
         judge = OneHop()(replace(arrivals, errors_assumed=False))
         raw_m, gap_m2 = np.full((len(judge), 3), np.nan), np.full(len(judge), np.nan)
-        iterations, tried = np.zeros(len(judge), np.int64), np.zeros(len(judge), bool)
+        iterations = np.zeros(len(judge), np.int64)
+        status = np.full(len(judge), Status.TOO_FEW_DELAYS.value)
         for rows, present, paths_m in complete_subsets(
             arrivals.arrivals_m, arrivals.groups, fewest
         ):
-            # Solve in a frame of the network's own, so that units and origin cannot matter.
-            origin_m = stations_m[present].mean(axis=0)
-            unit_m = max(float(np.sqrt(stations_m[present].var(axis=0).sum())), 1.0)
+            origin_m, unit_m = own_frame(stations_m[present], least_m=1.0)
             solved = self._minimise(
                 (stations_m[present] - origin_m) / unit_m,
                 (paths_m - paths_m.mean(axis=1, keepdims=True)) / unit_m,
@@ -95,15 +95,10 @@ class Sdp:
                 self.margin_m / unit_m,
             )
             r, point, v = solved[:, 0], solved[:, 1:4], solved[:, 4]
-            raw_m[rows], iterations[rows], tried[rows] = (
-                origin_m + unit_m * point,
-                solved[:, 5],
-                True,
-            )
+            raw_m[rows], iterations[rows] = origin_m + unit_m * point, solved[:, 5]
             # o and q may rise together, so (30) is not unique: this is its least value.
             gap_m2[rows] = unit_m**2 * np.maximum(r * r - v - np.sum(point * point, axis=1), 0)
-        status = np.where(np.isnan(gap_m2), Status.NO_SOLUTION, Status.OK)
-        status[~tried] = Status.TOO_FEW_DELAYS
+            status[rows] = np.where(np.isnan(gap_m2[rows]), Status.NO_SOLUTION, Status.OK)
         return replace(_judged(raw_m, status, judge), iterations=iterations, gap_m2=gap_m2)
 
 

@@ -36,9 +36,9 @@ def _networks(stations: Float64, present: NDArray[np.bool_]) -> Iterator[tuple[I
 
     That is all of the stations, unless a row was heard in only one corner of the network.
     """
-    shared = np.ones(len(present), bool)
+    shared, radius = np.ones(len(present), bool), _radius(stations)
     for rows, used in [] if present.all() else rows_by_stations(present):
-        if len(used) >= 3 and _radius(stations[used]) < 0.6 * _radius(stations):
+        if len(used) >= 3 and _radius(stations[used]) < 0.6 * radius:
             shared[rows] = False
             yield rows, used
     if shared.any():

@@ -14,7 +14,7 @@ from skyfix.kernels.status import Status
 from skyfix.kernels.straight_lines import fit_straight_lines
 from skyfix.parallel import gather_chunks
 from skyfix.solvers import closed_forms
-from skyfix.solvers.arrivals import Arrivals, complete_subsets
+from skyfix.solvers.arrivals import Arrivals, complete_subsets, own_frame
 from skyfix.solvers.delays import as_delay_batch
 from skyfix.solvers.fixes import Draft, Fixes
 
@@ -85,8 +85,7 @@ def _solve_flat(
     for rows, present, paths_m in complete_subsets(
         arrivals_m, groups, size + 1 + bool(closed_form)
     ):
-        origin_m = stations_m[present].mean(axis=0)
-        unit_m = max(float(np.sqrt(stations_m[present].var(axis=0).sum())), 1e-3)
+        origin_m, unit_m = own_frame(stations_m[present], least_m=1e-3)
         weights = unit_m**2 / variances_m2[np.ix_(rows, present)]
         stations, paths = (
             (stations_m[present] - origin_m) / unit_m,
