@@ -7,15 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skyfix import estimate_tdoa, gcc_maps
-from skyfix.studies.links import simulate_pairs
-from tests import twins
+from tests import scenarios, twins
 from tests.signals import RATE_HZ
 
 WORK = "PHAT, SCOT and ML maps of a pair"
 
 
 def pairs(snr_db, count):
-    iq, truth_s = simulate_pairs(np.full(count, snr_db), seed=1001, trials=np.arange(count))
+    iq, truth_s = scenarios.pairs(snr_db, count, seed=1001)
     return iq[:, 0].copy(), iq[:, 1].copy(), truth_s
 
 

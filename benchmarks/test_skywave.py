@@ -5,9 +5,9 @@ import pytest
 
 from skyfix import Skywave, locate, solve
 from skyfix.studies import mixed_hops, paper
-from skyfix.studies.links import SAMPLE_RATE_HZ, simulate_links
 from tests import twins
 from tests.networks import PAPER, TABLE_4_S, XIAN, in_ellipse
+from tests.signals import RATE_HZ
 
 NINE = mixed_hops.STATIONS_DEG
 DRAW = {"seed": 1004, "trials": np.arange(10_000)}
@@ -75,8 +75,8 @@ def test_coverage(score):
 def test_from_waveforms(snr_db, score):
     draw, points = {"seed": 1004, "trials": np.arange(2000)}, POINTS[:2000]
     arrivals_s = paper.first_arrivals_s(points, **draw)
-    iq = simulate_links(arrivals_s, np.full(2000, snr_db), **draw)
-    errors_km = locate(iq, PAPER, sample_rate_hz=SAMPLE_RATE_HZ).error_m(points) / 1e3
+    iq = paper.trials_at(points, np.full(2000, snr_db), **draw).iq()
+    errors_km = locate(iq, PAPER, sample_rate_hz=RATE_HZ).error_m(points) / 1e3
     assert np.isfinite(errors_km).any()
     score(f"paper, I/Q to position, {snr_db:g} dB: mean error, km", np.nanmean(errors_km))
     score(f"paper, I/Q to position, {snr_db:g} dB: no fix, %", 100 * np.mean(np.isnan(errors_km)))

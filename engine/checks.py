@@ -4,6 +4,7 @@ import difflib
 import math
 import numbers
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,11 +18,13 @@ __all__ = [
     "as_batch",
     "as_count",
     "as_number",
+    "as_numbers",
     "as_positions",
     "as_sample_rate",
     "as_samples",
     "as_seed",
     "as_stations",
+    "as_times",
     "choose",
     "numeric",
 ]
@@ -87,6 +90,37 @@ def numeric(name: str, value: ArrayLike, *, real: bool = True) -> NDArray[Any]:
     if array.dtype.kind not in ("iuf" if real else "iufc"):
         raise InputError(f"{name} must hold {'real ' * real}numbers, not {array.dtype}")
     return array
+
+
+def as_numbers(name: str, value: ArrayLike, minimum: float, maximum: float) -> Float64:
+    """An array of real numbers in a range."""
+    array = np.asarray(numeric(name, value), np.float64)
+    if not minimum <= array.min(initial=minimum) <= array.max(initial=minimum) <= maximum:
+        wrong = array[~((array >= minimum) & (array <= maximum))][0]
+        raise InputError(f"{name}={wrong:g} must be from {minimum:g} to {maximum:g}")
+    return array
+
+
+def _as_time(name: str, value: object) -> np.datetime64:
+    try:
+        time = datetime.fromisoformat(value.strip().upper()) if isinstance(value, str) else value
+    except ValueError:
+        time = None
+    if not isinstance(time, datetime):
+        raise InputError(f"{name}={value!r} is not a time such as '2024-03-20T12:00' (ISO 8601)")
+    return np.datetime64(time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time)
+
+
+def as_times(name: str, value: object) -> NDArray[np.datetime64]:
+    """Times to the microsecond, from ISO text, `datetime` or `datetime64`. No zone means UTC."""
+    times = np.asarray(value)
+    if times.dtype.kind != "M":
+        times = np.reshape([_as_time(name, each) for each in times.ravel().tolist()], times.shape)
+    times = times.astype("datetime64[us]")
+    known = (times >= np.datetime64("1930")) & (times < np.datetime64("2070"))
+    if not known.all():
+        raise InputError(f"{name}={times[~known][0]} is not within the years 1930 to 2069")
+    return times
 
 
 def as_batch(name: str, value: ArrayLike, *axes: str, real: bool = False) -> NDArray[Any]:

@@ -9,11 +9,9 @@ from pymap3d.latitude import geodetic2parametric, parametric2geodetic
 from skyfix.checks import as_positions, numeric
 from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
-from skyfix.kernels.earth import EQUATOR_M, FLATTENING, path_lengths
+from skyfix.kernels.earth import EQUATOR_M, FLATTENING, LIGHT_M_S, path_lengths
 
 __all__ = ["LIGHT_M_S", "FlatMap", "centre_of", "from_unit", "path_length_m", "to_unit"]
-
-LIGHT_M_S = 299_792_458.0
 
 
 def to_unit(positions_deg: Float64) -> Float64:

@@ -2,15 +2,23 @@
 
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
 
 from skyfix.checks import as_count
 
-__all__ = ["gather_chunks", "in_processes", "rows_per_chunk", "run_chunks", "worker_count"]
+__all__ = [
+    "gather_chunks",
+    "in_processes",
+    "prefetched",
+    "rows_per_chunk",
+    "run_chunks",
+    "worker_count",
+]
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -88,6 +96,22 @@ def gather_chunks(
 
     run_chunks(place, count, chunk=chunk, workers=workers)
     return whole[0]
+
+
+def prefetched(
+    work: Callable[[Item], Result], items: Iterable[Item], *, ahead: int, workers: int | None
+) -> Iterator[Result]:
+    """The results in order, while threads work up to `ahead` items in advance."""
+    pool, pending = ThreadPoolExecutor(worker_count(workers)), deque[Future[Result]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def in_processes(function: Callable[[Item], Result], workers: int) -> Callable[[Item], Result]:

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Complex64, Float32, Split, magnitude_scale, scratch
+from skyfix.kernels.arrays import Complex64, Float32, Split, scratch
 from skyfix.kernels.elementary import power
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, larger, load, splat, store, total
-from skyfix.kernels.spectra import Welch, segment_spectra
+from skyfix.kernels.spectra import Welch, segment_spectra, unit_scale
 from skyfix.kernels.whitening import quantile
 
 __all__ = ["quieten_bursts", "spectra_without_spikes"]
@@ -46,7 +46,7 @@ def spectra_without_spikes(welch: Welch, iq: Complex64, steady: bool, out: Split
     If the signal is taken as `steady`, they are blanked; and as their ringing would remain, the
     segments that they hit are dropped, if enough others are left.
     """
-    scale, tiles = 1 / max(magnitude_scale(iq.view(np.float32)), 1e-37), -(-iq.size // _TILE)
+    scale, tiles = unit_scale(iq), -(-iq.size // _TILE)
     energies, peaks = np.zeros(tiles + 2), np.zeros(tiles)
     for tile in range(tiles):
         energy = peak = splat(0.0)
@@ -62,7 +62,7 @@ def spectra_without_spikes(welch: Welch, iq: Complex64, steady: bool, out: Split
         if peaks[tile] > _CREST * mean:
             cleaned = cleaned if spiked[tile] else iq.copy()
             spiked[tile + 1] += _clip_tile(iq, tile * _TILE, scale, steady, cleaned)
-    segment_spectra(welch, cleaned, 0, out)
+    segment_spectra(welch, cleaned, 0, out, unit_scale(cleaned) if spiked[tiles] else scale)
     size, hit = welch.plan.size, np.zeros(welch.starts.size, np.bool_)
     for index, start in enumerate(welch.starts):
         hit[index] = spiked[min((start + size - 1) // _TILE + 1, tiles)] > spiked[start // _TILE]

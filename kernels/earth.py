@@ -12,6 +12,7 @@ from skyfix.kernels.jit import inline, kernel
 __all__ = [
     "EQUATOR_M",
     "FLATTENING",
+    "LIGHT_M_S",
     "MEAN_RADIUS_M",
     "Vector",
     "along",
@@ -28,6 +29,7 @@ __all__ = [
 EQUATOR_M = 6_378_137.0
 FLATTENING = 1 / 298.257223563
 MEAN_RADIUS_M = 6_371_000.0
+LIGHT_M_S = 299_792_458.0
 
 Vector = tuple[float, float, float]
 

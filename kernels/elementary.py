@@ -10,7 +10,9 @@ from skyfix.kernels.lanes import (
     as_words,
     join,
     lane_numbers,
+    larger,
     nearest,
+    splat,
     to_floats,
     total,
 )
@@ -18,6 +20,7 @@ from skyfix.kernels.lanes import (
 __all__ = [
     "conj",
     "delay_turn",
+    "exp",
     "frequencies",
     "log",
     "phasor",
@@ -62,6 +65,18 @@ def log(x: Lanes) -> Lanes:
     s = (mantissa - 1.0) / (mantissa + 1.0)
     s2 = s * s
     return exponent * math.log(2.0) + s * (2.0 + s2 * (2 / 3 + s2 * (2 / 5 + s2 * (2 / 7))))
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """The exponential, up to x = 87. Below -80 it stays at e^-80."""
+    x = larger(x, splat(-80.0))
+    whole = nearest(x * (1 / math.log(2.0)))
+    y = x - whole * math.log(2.0)
+    series = 1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720)))
+    # Adding 2^23 leaves a whole number in the low bits, from where it moves into the exponent.
+    scale = as_floats(as_words(whole + (2.0**23 + 127)) << 23)
+    return (1.0 + y * (1.0 + y * (1 / 2 + y * series))) * scale
 
 
 @inline

@@ -2,15 +2,17 @@
 
 import math
 
+import numpy as np
+
 from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64, Split, get, put, scratch
 from skyfix.kernels.elementary import power
 from skyfix.kernels.fft import fft
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, Lanes, larger, load, root, splat, store, total
 from skyfix.kernels.peaks import FALSE_ALARM, narrow, strongest_lag, widening
-from skyfix.kernels.spectra import FLOOR, Welch, add_cross, segment_spectra, sum_power
+from skyfix.kernels.spectra import FLOOR, Welch, add_cross, segment_spectra, sum_power, unit_scale
 
-__all__ = ["ECKART", "ML", "PHAT", "PLAIN", "ROTH", "SCOT", "correlate"]
+__all__ = ["ECKART", "ML", "PHAT", "PLAIN", "ROTH", "SCOT", "correlate", "write_maps"]
 
 PLAIN, ROTH, PHAT, SCOT, ML, ECKART = range(6)
 
@@ -73,6 +75,21 @@ def _weigh(
     return weights, powers, welch.bandwidth * total(squares) * unit * unit
 
 
+@kernel
+def write_maps(
+    welch: Welch, weightings: Int64, cross: Split, power_0: Float32, power_1: Float32, maps: Float32
+) -> None:
+    """Write the correlation's magnitude, (weighting, lag), from the summed spectra."""
+    lags, size = welch.lags, welch.plan.size
+    for index in range(weightings.size):
+        _, powers, _ = _weigh(welch, weightings[index], cross, power_0, power_1)
+        early, late, row = powers[size - lags :], powers[: lags + 1], maps[index]
+        for lag in range(lags):
+            row[lag] = np.sqrt(early[lag])
+        for lag in range(lags + 1):
+            row[lags + lag] = np.sqrt(late[lag])
+
+
 @inline
 def _compare(
     welch: Welch,
@@ -84,7 +101,7 @@ def _compare(
     cross: Split,
 ) -> None:
     """Write a signal's spectra, their power, and their cross spectrum with the reference's."""
-    segment_spectra(welch, iq, shift, spectra)
+    segment_spectra(welch, iq, shift, spectra, unit_scale(iq))
     sum_power(spectra, powers)
     cross[:] = 0.0
     add_cross(reference, spectra, cross)
@@ -112,13 +129,12 @@ def correlate(
     power_0, power_1, cross = scratch(size), scratch(size), scratch(2 * size)
     for pair in range(pairs.shape[0]):
         if pair == 0 or pairs[pair, 0] != pairs[pair - 1, 0]:
-            segment_spectra(welch, references[pairs[pair, 0]], 0, spectra_0)
+            reference = references[pairs[pair, 0]]
+            segment_spectra(welch, reference, 0, spectra_0, unit_scale(reference))
             sum_power(spectra_0, power_0)
         _compare(welch, spectra_0, others[pairs[pair, 1]], 0, spectra_1, power_1, cross)
-        for index in range(weightings.size if maps.size else 0):
-            _, powers, _ = _weigh(welch, weightings[index], cross, power_0, power_1)
-            for lag in range(-lags, lags + 1):
-                maps[pair, index, lags + lag] = math.sqrt(powers[lag])
+        if maps.size:
+            write_maps(welch, weightings, cross, power_0, power_1, maps[pair])
         if not peaks.size:
             continue
         # Judge it under SCOT, whose value for unrelated signals is Gaussian whatever they are.

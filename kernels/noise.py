@@ -4,22 +4,23 @@ The generator is Threefry-4x32 with 20 rounds (Salmon, Moraes, Dror and Shaw, SC
 (seed, trial) and its counter (position, stream, substream).
 """
 
-import numpy as np
-
 from skyfix.kernels.arrays import Complex64, Float64, Int64, scratch
 from skyfix.kernels.elementary import log, phasor
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, Lanes, lane_numbers, load, root, store, to_floats
 
-__all__ = ["BLOCK", "Key", "add_noise", "draw_uniform", "gaussian_block"]
+__all__ = ["BLOCK", "WHITE", "Key", "add_noise", "draw_uniform", "gaussian_block"]
 
 Key = tuple[int, int, int, int]
-"""Seed and trial, each below 2^63; stream and substream, each below 2^32."""
+"""Seed and trial, each below 2^63; stream, below 2^32; and substream, taken modulo that."""
 
 Words = tuple[Lanes, Lanes, Lanes, Lanes]
 
 BLOCK = 2 * LANES
 """Complex Gaussian samples from one call of the generator."""
+
+WHITE = 0
+"""The substream of a link's white noise."""
 
 _WORD = 0xFFFFFFFF
 _PARITY = 0x1BD11BDA
@@ -57,9 +58,9 @@ def _threefry(key: Key, block: int) -> Words:
     zero = lane_numbers() & 0
     x = (
         lane_numbers() + (position & _WORD) + k0,
-        zero + (position >> 32) + k1,
+        zero + (position >> 32 & _WORD) + k1,
         zero + stream + k2,
-        zero + substream + k3,
+        zero + (substream & _WORD) + k3,
     )
     x = _four_rounds(x, _EVEN_ROTATIONS, k1, k2, k3, k4 + 1)
     x = _four_rounds(x, _ODD_ROTATIONS, k2, k3, k4, k0 + 2)
@@ -83,29 +84,32 @@ def gaussian_block(key: Key, block: int) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def draw_uniform(seed: int, trials: Int64, stream: int, out: Float64) -> None:
+def draw_uniform(seed: int, trials: Int64, stream: int, substream: int, out: Float64) -> None:
     """Fill `out` (trial, draw) with numbers that are uniform on the open interval (0, 1)."""
     block = scratch(LANES)
     for row in range(trials.size):
         for i in range(out.shape[1]):
             if i % LANES == 0:
-                words = _threefry((seed, trials[row], stream, 0), i // LANES)[0]
+                words = _threefry((seed, trials[row], stream, substream), i // LANES)[0]
                 store(block, 0, (to_floats(words >> 9) + 0.5) * 2.0**-23)
             out[row, i] = block[i % LANES]
 
 
 @kernel
-def add_noise(key: Key, amplitude: float, iq: Complex64) -> None:
-    """Add white circular Gaussian noise of power `amplitude` squared to one signal."""
-    tail = np.zeros(BLOCK, np.complex64)
-    whole = iq.size - iq.size % BLOCK
-    for n in range(0, whole, BLOCK):
-        first, second = gaussian_block(key, n // BLOCK)
-        store(iq, n, load(iq, n) + first * amplitude)
-        store(iq, n + LANES, load(iq, n + LANES) + second * amplitude)
-    if whole < iq.size:
-        first, second = gaussian_block(key, whole // BLOCK)
-        store(tail, 0, first * amplitude)
-        store(tail, LANES, second * amplitude)
-        for n in range(whole, iq.size):
-            iq[n] += tail[n - whole]
+def add_noise(
+    seed: int, keys: Int64, substream: int, amplitudes: Float64, start: int, iq: Complex64
+) -> None:
+    """Add white circular Gaussian noise of these amplitudes to `iq` (row, time).
+
+    `keys` holds each row's trial and stream. `start` and the length are whole blocks.
+    """
+    for row in range(iq.shape[0]):
+        key, amplitude, signal = (
+            (seed, keys[row, 0], keys[row, 1], substream),
+            amplitudes[row],
+            iq[row],
+        )
+        for n in range(0, signal.size if amplitude else 0, BLOCK):
+            first, second = gaussian_block(key, (start + n) // BLOCK)
+            store(signal, n, load(signal, n) + first * amplitude)
+            store(signal, n + LANES, load(signal, n + LANES) + second * amplitude)

@@ -3,26 +3,29 @@
 import math
 
 from skyfix.kernels.arrays import Float32
+from skyfix.kernels.elementary import exp, phasor, ramp
 from skyfix.kernels.jit import kernel
+from skyfix.kernels.lanes import LANES, larger, root, smaller, splat, store
 
-__all__ = ["WIDTH", "fill_sinc"]
+__all__ = ["BAND", "WIDTH", "fill_sinc"]
 
-WIDTH = 32
-"""Samples under the filter. Its error is below -60 dB within 0.42 of the rate from zero."""
+WIDTH, BAND = 32, 0.42
+"""Under a filter of this many samples, the error is below -60 dB within this share of the rate."""
 
 _TAPER = 7.0
 
 
 @kernel
-def fill_sinc(fraction: float, cutoff: float, weights: Float32) -> None:
-    """Weights that read a signal `fraction` after the sample at `weights.size // 2 - 1`.
+def fill_sinc(centre: float, half: int, cutoff: float, weights: Float32) -> None:
+    """Weights that read a signal at the place `centre` among them, from `half` samples each side.
 
     `cutoff` is the share of the band to keep. The window is the exponential of a semicircle, which
     is close to Kaiser's and needs no Bessel function.
     """
-    half = weights.size // 2
-    for i in range(weights.size):
-        offset = i - (half - 1) - fraction
-        window = math.exp(_TAPER * (math.sqrt(max(1 - (offset / half) ** 2, 0.0)) - 1))
-        angle = math.pi * cutoff * offset
-        weights[i] = cutoff * window * (math.sin(angle) / angle if angle != 0.0 else 1.0)
+    for i in range(0, weights.size, LANES):
+        offsets = abs(ramp() + (i - centre)) + 1e-12
+        room = 1.0 - offsets * offsets * (1 / half**2)
+        window = exp(_TAPER * (root(larger(room, splat(0.0))) - 1.0))
+        inside = smaller(larger((half - offsets) * 1e9, splat(0.0)), splat(1.0))
+        sinc = phasor(offsets * (0.5 * cutoff)).imag / (offsets * math.pi)
+        store(weights, i, sinc * window * inside)

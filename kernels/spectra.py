@@ -17,10 +17,10 @@ from skyfix.kernels.arrays import (
 )
 from skyfix.kernels.elementary import conj, power
 from skyfix.kernels.fft import Plan, fft
-from skyfix.kernels.jit import kernel
+from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, load, store, unzip
 
-__all__ = ["FLOOR", "Welch", "add_cross", "segment_spectra", "sum_power"]
+__all__ = ["FLOOR", "Welch", "add_cross", "segment_spectra", "sum_power", "unit_scale"]
 
 FLOOR = 1e-7
 """Of a spectrum's mean power. Below it lie only leakage and rounding, which no weight may lift."""
@@ -34,16 +34,21 @@ class Welch(NamedTuple):
     lags: int  # correlations are read from -lags to lags
 
 
+@inline
+def unit_scale(iq: Complex64) -> float:
+    """What brings a signal's peak near one."""
+    return 1 / max(magnitude_scale(iq.view(np.float32)), 1e-37)
+
+
 @kernel
-def segment_spectra(welch: Welch, iq: Complex64, shift: int, out: Split) -> None:
+def segment_spectra(welch: Welch, iq: Complex64, shift: int, out: Split, scale: float) -> None:
     """Write each segment's spectrum to `out`, one after another, reading `shift` samples later.
 
-    The signal is scaled to a peak near one, so that products of spectra stay within float32.
+    `scale` must bring the signal near one, so that products of spectra stay within float32.
     """
     size = welch.plan.size
     work, spare = scratch(2 * size), scratch(2 * size)
     source = iq.view(np.float32)
-    scale = 1 / max(magnitude_scale(source), 1e-37)
     for index, start in enumerate(welch.starts):
         segment = source[2 * (start + shift) :]
         if start + shift < 0 or segment.size < 2 * size:

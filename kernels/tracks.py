@@ -13,7 +13,7 @@ from skyfix.kernels.lanes import LANES, join, load, splat, store, total
 from skyfix.kernels.peaks import FALSE_ALARM, align, at_zero, strongest_lag
 from skyfix.kernels.spectra import Welch, add_cross
 
-__all__ = ["auto_tracks", "cross_tracks", "detect"]
+__all__ = ["auto_tracks", "cross_blocks", "cross_tracks", "detect", "keep_window"]
 
 _PERSISTENCE = 0.8  # credit for keeping phase from one block to the next
 _BEYOND_DOUBT = 15.0  # times the power of chance
@@ -21,7 +21,7 @@ _OVERLAP = 0.043  # how alike chance makes two blocks whose Hann windows overlap
 
 
 @inline
-def _keep_window(correlation: Split, row: Split) -> None:
+def keep_window(correlation: Split, row: Split) -> None:
     """Copy the lags about zero to a row, whose middle is lag zero."""
     reach = row.size // 4
     for lag in range(-reach, reach, LANES):
@@ -67,7 +67,7 @@ def _strongest(
 
 
 @inline
-def _cross_blocks(spectra: Split, group: int, shift: int, cross: Split) -> None:
+def cross_blocks(spectra: Split, group: int, shift: int, cross: Split) -> None:
     """Each block's cross spectrum, with the other signal's segments rotated by `shift`."""
     width = cross.shape[1]
     segments = spectra.shape[1] // width
@@ -107,7 +107,7 @@ def detect(
     cross: Split,
 ) -> tuple[int, bool]:
     """Fill `cross` from both signals' `spectra`. Gives the strongest lag, and if it is real."""
-    _cross_blocks(spectra, group, 0, cross)
+    cross_blocks(spectra, group, 0, cross)
     lag, merit, height = _strongest(welch, cross, weights, purity)
     segments = welch.starts.size
     if not merit > 1 or (steady and height > _BEYOND_DOUBT) or segments < 6:
@@ -118,9 +118,9 @@ def detect(
     # two match when they are seconds out of step.
     matches = 0
     for fifths in range(1, 5):
-        _cross_blocks(spectra, group, min(max(fifths * segments // 5, 2), segments - 2), cross)
+        cross_blocks(spectra, group, min(max(fifths * segments // 5, 2), segments - 2), cross)
         matches += _strongest(welch, cross, weights, purity)[1] > max(0.45 * merit, 0.75)
-    _cross_blocks(spectra, group, 0, cross)
+    cross_blocks(spectra, group, 0, cross)
     return lag, matches < 2
 
 
@@ -134,7 +134,7 @@ def cross_tracks(welch: Welch, cross: Split, weights: Split, tracks: Split) -> N
         for k in range(0, size, LANES):
             put(work, k, get(row, k) * get(weights, k))
         fft(welch.plan, work, spare, work)
-        _keep_window(work, track)
+        keep_window(work, track)
         pilot = complex(work[0], -work[LANES])
         turn = pilot / max(abs(pilot), 1e-30)
         for lag in range(0, track.size // 2, LANES):
@@ -153,4 +153,4 @@ def auto_tracks(
         for k in range(0, size, LANES):
             put(work, k, join((load(row, k) - noise) * load(weights, k), splat(0.0)))
         fft(welch.plan, work, spare, work)
-        _keep_window(work, tracks[block])
+        keep_window(work, tracks[block])

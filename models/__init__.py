@@ -1,1 +1,1 @@
-"""The layer for learned models (JAX, Flax NNX, Optax; arrays in and out). It holds none."""
+"""Learned delay models, in JAX, Flax NNX and Optax: arrays in and out, and lags in samples."""

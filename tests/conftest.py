@@ -16,13 +16,22 @@ def rng():
     return np.random.default_rng(2027)
 
 
+def real_data(name):
+    """Real measurements, which their licences keep out of this repository."""
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data" / name
+    if not folder.is_dir():
+        pytest.skip(f"the real measurements are not in ../shared/data/{name}")
+    return folder
+
+
 @pytest.fixture
 def real_kiwi():
-    """Real recordings, which their licences keep out of this repository."""
-    folder = Path(__file__).resolve().parents[2] / "shared" / "data" / "kiwi"
-    if not folder.is_dir():
-        pytest.skip("the real KiwiSDR recordings are not in ../shared/data/kiwi")
-    return folder
+    return real_data("kiwi")
+
+
+@pytest.fixture
+def real_ionosondes():
+    return real_data("ionosonde")
 
 
 @pytest.fixture

@@ -44,24 +44,40 @@ def gaussian(key, count):
 # Channels
 
 
-def tap_gain(key, tap, samples):
-    """Filtered noise at a low rate, linearly interpolated and shifted in frequency."""
-    lorentzian = tap["spectrum"] == 1
-    stride = max(int(1 / ((128 if lorentzian else 64) * tap["spread"])), 1)
-    step = tap["spread"] * stride
-    half = int(np.ceil((1.1 if lorentzian else 0.9) / step))
-    t = step * np.arange(2 * half + 1)
-    weights = np.exp(-np.pi * t if lorentzian else -((np.pi * (t - t[half])) ** 2))
-    between = np.arange(stride) / stride
-    alike = weights[1:] @ weights[:-1]
-    power = np.mean(
-        (between**2 + (1 - between) ** 2) * (weights @ weights)
-        + 2 * between * (1 - between) * alike
-    )
-    knots = np.correlate(gaussian(key, samples // stride + 2 + weights.size), weights)
-    n = np.arange(samples)
-    fading = np.interp(n / stride, np.arange(knots.size), knots) / np.sqrt(power)
-    return (tap["steady"] + tap["scatter"] * fading) * np.exp(2j * np.pi * tap["shift"] * n)
+def fading(key, spread, lorentzian, start, samples):
+    """Filtered noise at a low rate, of unit power, linearly interpolated."""
+    ideal = int(1 / ((128 if lorentzian else 64) * spread))
+    stride = ideal // 32 * 32 or max(ideal, 1)
+    step = np.pi * spread * stride
+    half = 16 * int(np.ceil(np.pi * (1.1 if lorentzian else 0.9) / (16 * step)))
+    count = (start + samples) // stride + 2
+    if lorentzian or not ideal:
+        t = step * np.arange(2 * half)
+        weights = np.exp(-t if lorentzian else -((t - t[half]) ** 2))
+        knots = np.correlate(gaussian(key, count + 2 * half), weights / np.linalg.norm(weights))
+    else:  # one noise sample to sixteen knots
+        weights = np.exp(-((step * np.arange(-half, half)) ** 2))
+        noise = gaussian(key, count // 16 + half)
+        knots = signal.upfirdn(4 * weights / np.linalg.norm(weights), noise, 16)[2 * half - 16 :]
+    between, alike = np.arange(stride) / stride, np.exp(-step if lorentzian else -(step**2) / 2)
+    power = np.mean(between**2 + (1 - between) ** 2 + 2 * between * (1 - between) * alike)
+    n = start + np.arange(samples)
+    return np.interp(n / stride, np.arange(knots.size), knots) / np.sqrt(power)
+
+
+def received(source, paths, bins, key, start, samples):
+    """The sum over paths and their delay bins of gain times delayed source. Fields hold at 0."""
+    n, out = start + np.arange(samples), 0
+    for path in paths:
+        turns = path["phase"] + path["shift"] * n
+        envelope = (path["level"] + path["growth"] * n) * np.exp(2j * np.pi * turns)
+        delays = path["delay"] + path["drift"] * (n // 2048 * 2048 + 1024)
+        for index, (offset, amplitude) in enumerate(bins[path["first_bin"] :][: path["bins"]]):
+            own = (*key, (path["name"] + 1) * 1024 + index)
+            gain = fading(own, path["spread"], path["spectrum"] == 1, start, samples)
+            gain = path["steady"] + path["scatter"] * amplitude * gain
+            out = out + envelope * gain * read_at(source, n - delays - path["scale"] * offset)
+    return out
 
 
 def sinc_window(offsets, half):
@@ -83,6 +99,50 @@ def gamma_taps(shape, scale, count):
     edges[[0, -1]] = 0, np.inf
     powers = np.diff(stats.gamma.cdf(edges, shape))
     return scale * shape * np.diff(stats.gamma.cdf(edges, shape + 1)) / powers, powers
+
+
+# The ionosphere
+
+
+def plasma_squared(layers, r):
+    """fN^2 of quasi-parabolic layers (critical, height, semi-thickness) that all join."""
+    a, rm = layers[:, 0] ** 2, RADIUS_M + layers[:, 1]
+    b = (layers[:, 0] * (rm - layers[:, 2]) / layers[:, 2]) ** 2
+    out = np.where(r > rm[0] - layers[0, 2], a[0] - b[0] * (1 - rm[0] / r) ** 2, 0)
+    for i in range(1, len(layers)):
+        k = b[i] * rm[i] ** 2
+        rc = 1 / (1 / rm[i] + (a[i] - a[i - 1]) / (k * (1 / rm[i - 1] - 1 / rm[i])))
+        bj = -k * (1 / rc - 1 / rm[i]) / ((1 / rm[i - 1] - 1 / rc) * rm[i - 1] ** 2)
+        out = np.where(r > rm[i - 1], a[i - 1] - bj * (1 - rm[i - 1] / r) ** 2, out)
+        out = np.where(r > rc, a[i] - b[i] * (1 - rm[i] / r) ** 2, out)
+    return out
+
+
+def ray(layers, carrier_hz, elevation_deg):
+    """Range, group path, phase path and apex, by quadrature of Bouguer's law."""
+    layers, p = np.asarray(layers, float), RADIUS_M * np.cos(np.radians(elevation_deg))
+
+    def q_squared(r):
+        return (1 - plasma_squared(layers, r) / carrier_hz**2) * r * r - p * p
+
+    grid = RADIUS_M + np.linspace(0, layers[-1, 1], 20_001)
+    if not (beyond := np.argmax(q_squared(grid) < 0)):
+        return np.full(4, np.nan)
+    apex = optimize.brentq(q_squared, grid[beyond - 1], grid[beyond], xtol=1e-9)
+    u, step = np.linspace(0, np.sqrt(apex - RADIUS_M), 200_001, retstep=True)
+    r = apex - (u[1:] - step / 2) ** 2  # which takes the singularity out
+    ds = 4 * (u[1:] - step / 2) * step / np.sqrt(q_squared(r))
+    return np.array(
+        [RADIUS_M * p * ds @ (1 / r), ds @ r, ds @ ((q_squared(r) + p * p) / r), apex - RADIUS_M]
+    )
+
+
+def appleton_hartree(x, y, angle, sign):
+    """n^2, with the sign +1 for the ordinary wave."""
+    across, along = (y * np.sin(angle)) ** 2, (y * np.cos(angle)) ** 2
+    return 1 - x * (1 - x) / (
+        1 - x - across / 2 + sign * np.sqrt(across**2 / 4 + along * (1 - x) ** 2)
+    )
 
 
 # Correlation

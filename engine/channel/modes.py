@@ -1,4 +1,4 @@
-"""Propagation modes, and the taps of the delay line that stand for them."""
+"""Propagation modes, and the paths of the delay line that stand for them."""
 
 import cmath
 import math
@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
+from skyfix.channel.paths import SINGLE_BIN, Paths, gamma_bins, new_paths
 from skyfix.checks import as_count, as_number, choose
 from skyfix.errors import InputError
-from skyfix.kernels.arrays import Records
-from skyfix.kernels.delay_profile import gamma_taps
-from skyfix.kernels.fading import GAUSSIAN, LORENTZIAN, TAP
+from skyfix.kernels.fading import GAUSSIAN, LORENTZIAN
+from skyfix.kernels.paths import MOST_BINS
 
-__all__ = ["GammaProfile", "Mode", "taps_of"]
+__all__ = ["GammaProfile", "Mode", "paths_of"]
 
 _SPECTRA = {"gaussian": GAUSSIAN, "lorentzian": LORENTZIAN}
 
@@ -30,7 +30,7 @@ class GammaProfile:
     def __post_init__(self) -> None:
         as_number("shape", self.shape, minimum=0.1, maximum=1000)
         as_number("scale_s", self.scale_s, above=0, maximum=1)
-        as_count("taps", self.taps, minimum=1, maximum=1024)
+        as_count("taps", self.taps, minimum=1, maximum=MOST_BINS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,36 +65,30 @@ class Mode:
             raise InputError(f"profile={self.profile!r} must be a GammaProfile or None")
 
 
-def _components(mode: Mode) -> list[tuple[float, complex, float]]:
-    """Delay in seconds, unfading gain and RMS fading gain of each of a mode's taps."""
-    power = 10 ** (mode.power_db / 10)
-    fading_power = power / (1 + mode.k_factor)
-    steady = cmath.rect(math.sqrt(power - fading_power), math.radians(mode.phase_deg))
-    if mode.profile is None:
-        return [(mode.delay_s, steady, math.sqrt(fading_power))]
-    delays_s, shares = np.empty((2, mode.profile.taps))
-    gamma_taps(float(mode.profile.shape), float(mode.profile.scale_s), delays_s, shares)
-    fading = [
-        (mode.delay_s + delay_s, 0j, math.sqrt(fading_power * share))
-        for delay_s, share in zip(delays_s, shares, strict=True)
-    ]
-    return [*fading, (mode.delay_s, steady, 0.0)] if steady else fading
-
-
-def taps_of(modes: Sequence[Mode], sample_rate_hz: float) -> Records:
-    """The delay line's taps for these modes."""
-    taps = []
+def paths_of(modes: Sequence[Mode], sample_rate_hz: float) -> Paths:
+    """The delay line's paths for one link with these modes."""
+    rows, tables = [], [SINGLE_BIN]
     for mode in modes:
-        spread = mode.doppler_spread_hz / sample_rate_hz
-        shift = mode.doppler_shift_hz / sample_rate_hz
-        if spread > 1 / 8 or abs(shift) > 1 / 2:
-            raise InputError(
-                f"sample_rate_hz={sample_rate_hz:g} is too low for a Doppler spread of "
-                f"{mode.doppler_spread_hz:g} Hz and a shift of {mode.doppler_shift_hz:g} Hz; "
-                "it must be at least 8 times the spread and twice the shift"
-            )
-        taps += [
-            (delay_s * sample_rate_hz, steady, scatter, spread, shift, _SPECTRA[mode.spectrum])
-            for delay_s, steady, scatter in _components(mode)
-        ]
-    return np.array(taps, TAP)
+        power = 10 ** (mode.power_db / 10)
+        fading_power = power / (1 + mode.k_factor)
+        steady = cmath.rect(math.sqrt(power - fading_power), math.radians(mode.phase_deg))
+        if mode.profile is None:
+            rows.append((mode, steady, fading_power, 0, 1, 0.0))
+            continue
+        first = sum(map(len, tables))
+        tables.append(gamma_bins(mode.profile.shape, mode.profile.taps))
+        rows.append((mode, 0j, fading_power, first, mode.profile.taps, mode.profile.scale_s))
+        if steady:
+            rows.append((mode, steady, 0.0, 0, 1, 0.0))
+    owners, steady_gains, powers, firsts, counts, scales_s = zip(*rows, strict=True)
+    records = new_paths(
+        sample_rate_hz,
+        delay_s=np.array([[mode.delay_s for mode in owners]]),
+        power=np.array(powers),
+        spread_hz=np.array([mode.doppler_spread_hz for mode in owners]),
+        shift_hz=np.array([mode.doppler_shift_hz for mode in owners]),
+    )
+    records["spectrum"] = [_SPECTRA[mode.spectrum] for mode in owners]
+    records["steady"], records["first_bin"], records["bins"] = steady_gains, firsts, counts
+    records["scale"] = np.multiply(scales_s, sample_rate_hz)
+    return Paths(records, np.concatenate(tables))

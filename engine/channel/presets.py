@@ -1,12 +1,14 @@
 """The Watterson test channels: two Rayleigh paths of equal power, with no Doppler shift."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from skyfix.channel.modes import Mode
+from skyfix.checks import choose
+from skyfix.errors import InputError
 
-__all__ = ["PRESETS"]
+__all__ = ["PRESETS", "as_modes"]
 
 _DELAY_MS_AND_SPREAD_HZ = {
     # ITU-R F.1487, by latitude
@@ -36,3 +38,15 @@ PRESETS: Mapping[str, tuple[Mode, ...]] = MappingProxyType(
         for name, (delay_ms, spread_hz) in _DELAY_MS_AND_SPREAD_HZ.items()
     }
 )
+
+
+def as_modes(preset: str | Sequence[Mode]) -> Sequence[Mode]:
+    """A preset's modes, or the user's own."""
+    if isinstance(preset, str):
+        return choose("preset", preset, PRESETS)
+    modes = [m for m in preset if isinstance(m, Mode)] if isinstance(preset, Sequence) else []
+    if not modes or len(modes) < len(preset):
+        raise InputError(
+            f"preset={preset!r} must be a name such as 'ccir-poor', a list of Mode, or a SkyPath"
+        )
+    return modes

@@ -4,8 +4,15 @@ import sys
 
 import typer
 
+from skyfix.cli.calibrate import calibrate
+from skyfix.cli.channel import channel
+from skyfix.cli.corpus import corpus
 from skyfix.cli.demo import demo
+from skyfix.cli.evaluate import evaluate
+from skyfix.cli.link import link
 from skyfix.cli.locate import locate
+from skyfix.cli.simulate import scenario, simulate
+from skyfix.cli.train import train
 from skyfix.errors import InputError, SkyfixError
 
 __all__ = ["main"]
@@ -17,8 +24,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(demo)
-app.command()(locate)
+for command in (
+    demo,
+    locate,
+    link,
+    channel,
+    simulate,
+    scenario,
+    calibrate,
+    corpus,
+    train,
+    evaluate,
+):
+    app.command()(command)
 
 
 def main() -> None:

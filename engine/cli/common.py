@@ -2,31 +2,87 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
-__all__ = ["Json", "Seed", "Workers", "print_json", "print_table"]
+__all__ = [
+    "Force",
+    "Json",
+    "ScenarioName",
+    "Seed",
+    "Workers",
+    "listed",
+    "print_json",
+    "print_table",
+    "progress_bar",
+    "progress_bars",
+    "without_nan",
+]
 
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
 Workers = Annotated[
     int | None, typer.Option(help="Threads to use; every core by default. Results do not change.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace output that exists already.")]
+ScenarioName = Annotated[
+    str,
+    typer.Argument(metavar="SCENARIO", help="A TOML file, or pair, paper, iri or iri-mismatch."),
+]
 
 
-def _without_nan(value: Any) -> Any:
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """Bars on standard error, and a function of a stage's name, how much more is done, and its size."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
+        first = bars.add_task("Starting (the first run compiles)", total=None)
+        tasks, lock = {}, threading.Lock()
+
+        def advance(stage: str, done: int, total: int) -> None:
+            with lock:
+                if stage not in tasks:
+                    tasks[stage] = bars.add_task(stage) if tasks else first
+            bars.update(tasks[stage], advance=done, total=total, description=stage)
+
+        try:
+            yield advance
+        finally:
+            bars.update(first, visible=bool(tasks))
+
+
+@contextmanager
+def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+    """The same, for work of one stage."""
+    with progress_bars() as advance:
+        yield partial(advance, unit)
+
+
+def listed(values: Sequence[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or hold several between commas."""
+    return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def without_nan(value: Any) -> Any:
+    """Nested lists and tables, with None for each number that is not finite."""
     if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
+        return {key: without_nan(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
+        return [without_nan(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def print_json(result: dict[str, Any]) -> None:
     """Print a result as strict JSON, in which NaN is null."""
-    print(json.dumps(_without_nan(result), allow_nan=False))
+    print(json.dumps(without_nan(result), allow_nan=False))
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, text: int = 0) -> None:

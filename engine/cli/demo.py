@@ -1,13 +1,11 @@
 """`skyfix demo`."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from skyfix.cli.common import Json, Seed, Workers, print_json, print_table
-from skyfix.errors import InputError
+from skyfix.cli.common import Json, Seed, Workers, print_json, print_table, progress_bar
 
 __all__ = ["demo"]
 
@@ -23,31 +21,14 @@ def demo(
     json: Json = False,
 ) -> None:
     """Map the error of a six-receiver HF network, from simulated waveforms, and write a report."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
+    from skyfix.io.files import writable_folder
     from skyfix.report.demo import COLUMNS, summary_rows, write_report
     from skyfix.studies.demo import run_demo
 
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(
-            f"--out {out} is not a folder that can be written: {error.strerror}"
-        ) from error
-
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True)) as bar:
-        task = bar.add_task("Starting (the first run compiles)", total=None)
+    writable_folder(out)
+    with progress_bar("Trials") as progress:
         result = run_demo(
-            seed=seed,
-            trials=trials,
-            solver=solver,
-            workers=workers,
-            progress=lambda done, total: bar.update(
-                task, advance=done, total=total, description="Trials"
-            ),
+            seed=seed, trials=trials, solver=solver, workers=workers, progress=progress
         )
     report = out / "report.html"
     write_report(result, report)

@@ -6,7 +6,7 @@ import numpy as np
 
 from skyfix.io.kiwi import Recording
 from skyfix.kernels.arrays import Complex64, Float64
-from skyfix.kernels.resample import resample
+from skyfix.kernels.resample import resample, sinc_table
 
 __all__ = ["WEEK_S", "Clock", "fit_clock", "nearest_week", "on_grid"]
 
@@ -88,5 +88,5 @@ def on_grid(recording: Recording, clock: Clock, times_s: Float64, rate_hz: float
     out = np.empty(len(times_s), np.complex64)
     # Rates that differ only by the oscillators' tolerance need no narrower filter.
     cutoff = min(round(rate_hz / clock.rate_hz, 2), 1.0)
-    resample(iq, clock.positions(times_s), cutoff, out)
+    resample(iq, clock.positions(times_s), sinc_table(cutoff), out)
     return out

@@ -16,7 +16,7 @@ from skyfix.io.kiwi import Recording, find_position, read_kiwi
 from skyfix.kernels.arrays import Float64
 from skyfix.solvers import Fixes, LinkMode, Status
 from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver
-from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Estimator
+from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method
 
 __all__ = ["Location", "PairDelay", "Receiver", "locate_recordings"]
 
@@ -133,7 +133,7 @@ def locate_recordings(
     paths: Sequence[str | PathLike[str]],
     *,
     stations: Mapping[str, Position] | None = None,
-    estimator: str | Estimator = DEFAULT_ESTIMATOR,
+    estimator: Method = DEFAULT_ESTIMATOR,
     solver: str | Solver | None = None,
 ) -> Location:
     """Locate the transmitter that three or more KiwiSDR receivers recorded at once.

@@ -13,7 +13,8 @@ from skyfix.parallel import rows_per_chunk, run_chunks
 from skyfix.solvers import Fixes
 from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, model_sigma_s, solve_batch
 from skyfix.solvers.delays import DelayBatch
-from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Delays, Estimator, Pairs, as_estimator
+from skyfix.tdoa.delays import Delays, Pairs
+from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 
 __all__ = ["locate", "measure_delays", "solve_delays", "station_pairs"]
 
@@ -32,7 +33,7 @@ def measure_delays(
     stations: Float64,
     *,
     sample_rate_hz: float,
-    estimator: str | Estimator = DEFAULT_ESTIMATOR,
+    estimator: Method = DEFAULT_ESTIMATOR,
     max_lag_s: float | None = None,
     workers: int | None = None,
 ) -> Delays:
@@ -77,7 +78,7 @@ def locate(
     stations_deg: ArrayLike,
     *,
     sample_rate_hz: float,
-    estimator: str | Estimator = DEFAULT_ESTIMATOR,
+    estimator: Method = DEFAULT_ESTIMATOR,
     solver: str | Solver = DEFAULT_SOLVER,
     max_lag_s: float | None = None,
     workers: int | None = None,

@@ -1,10 +1,21 @@
-"""Reading a user's file, with an error that names it."""
+"""Reading and writing a user's files, with errors that name them."""
 
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from skyfix.errors import InputError
 
-__all__ = ["read_bytes"]
+__all__ = [
+    "read_bytes",
+    "read_text",
+    "refuse_overwrite",
+    "require_space",
+    "staged",
+    "writable_folder",
+]
 
 
 def read_bytes(path: Path, *, limit_mb: int) -> bytes:
@@ -19,3 +30,48 @@ def read_bytes(path: Path, *, limit_mb: int) -> bytes:
     if large or len(content) > limit:
         raise InputError(f"{path} is larger than the limit of {limit_mb} MB for such a file")
     return content
+
+
+def read_text(path: Path, *, limit_mb: int) -> str:
+    """The same, as UTF-8 text."""
+    try:
+        return read_bytes(path, limit_mb=limit_mb).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+
+
+def writable_folder(folder: Path) -> None:
+    """Make a folder if it is missing, and find out now if it cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"{folder} is not a folder that can be written: {error.strerror}"
+        ) from error
+
+
+def refuse_overwrite(*paths: Path) -> None:
+    """Raise if any of these exists."""
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} exists already; choose another name, or pass --force")
+
+
+def require_space(folder: Path, size: int) -> None:
+    """Raise unless so many bytes can be written to a folder, which is made if it is missing."""
+    writable_folder(folder)
+    if (free := shutil.disk_usage(folder).free) < size:
+        raise InputError(
+            f"{folder} has {free / 1e9:.1f} GB free, and this needs {size / 1e9:.1f} GB"
+        )
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A scratch folder, whose files move into `folder` only if the block ends well."""
+    writable_folder(folder)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".skyfix-") as scratch:
+        yield Path(scratch)
+        for path in sorted(Path(scratch).iterdir()):
+            path.replace(folder / path.name)

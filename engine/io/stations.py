@@ -6,10 +6,10 @@ from pathlib import Path
 
 from skyfix.io.tables import Row, Table, read_table
 
-__all__ = ["read_stations"]
+__all__ = ["SPELLINGS", "position_in", "read_stations"]
 
 _DEGREES = r"(_?(deg|degrees|dd|n|e|deg_[ne]))?"
-_SPELLINGS = {
+SPELLINGS = {
     "name": r"(station|receiver|site)(_?name)?|name|call_?sign",
     "lat_deg": rf"lat(itude)?{_DEGREES}",
     "lon_deg": rf"(lon(g|gitude)?|lng){_DEGREES}",
@@ -29,15 +29,20 @@ def _angle(table: Table, row: Row, column: str, hemispheres: str, limit: float) 
     return -value if lettered and hemispheres[1] in text else value
 
 
+def position_in(table: Table, row: Row) -> tuple[float, float]:
+    """A row's latitude and longitude."""
+    return _angle(table, row, "lat_deg", "NS", 90), _angle(table, row, "lon_deg", "EW", 360)
+
+
 def read_stations(path: str | PathLike[str]) -> dict[str, tuple[float, float]]:
     """Latitude and longitude by station name. Names must differ in more than letter case."""
-    table = read_table(Path(path), _SPELLINGS, required=set(_SPELLINGS))
+    table = read_table(Path(path), SPELLINGS, required=set(SPELLINGS))
     stations: dict[str, tuple[str, tuple[float, float]]] = {}
     for row in table.rows:
         name = row[1]["name"]
         if not name:
             raise table.error(row, "the station has no name")
-        position = _angle(table, row, "lat_deg", "NS", 90), _angle(table, row, "lon_deg", "EW", 360)
+        position = position_in(table, row)
         if stations.setdefault(name.casefold(), (name, position))[1] != position:
             raise table.error(row, f"{name} is listed twice, at different positions")
     return dict(stations.values())

@@ -4,18 +4,21 @@ import csv
 import io
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skyfix.errors import InputError
-from skyfix.io.files import read_bytes
+import numpy as np
 
-__all__ = ["Row", "Table", "read_table"]
+from skyfix.checks import as_times
+from skyfix.errors import InputError
+from skyfix.io.files import read_text
+
+__all__ = ["Row", "Table", "read_table", "write_table"]
 
 _LIMIT_MB = 200
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_TITLE_LINES = 50
+_TITLE_LINES = 100
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(
     r"[-+]?[1-9]\d{0,2}(?P<mark>[.,\s])\d{3}((?P=mark)\d{3})*(?!(?P=mark))[.,]\d+"
@@ -28,15 +31,32 @@ Row = tuple[int, dict[str, str]]
 
 @dataclass(frozen=True)
 class Table:
-    """`headers` maps each column that was found to its header, normalised."""
+    """`headers` maps each column that was found to its header, normalised.
+
+    `title` is the text above the header.
+    """
 
     path: Path
+    title: str
     headers: dict[str, str]
     rows: list[Row]
     decimal_mark: str
 
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.path}, line {row[0]}: {problem}")
+
+    def time(self, row: Row, text: str) -> np.datetime64:
+        """A date, with or without a time of day, in UTC."""
+        tidy = re.sub(r"(?<![\d:+])(?<!\d\d:\d\d[-.])(\d)(?=[-/.: T]|$)", r"0\1", text)
+        tidy = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", re.sub(r"\s*UTC?$", "", tidy))
+        try:
+            return as_times("time", tidy)[()]
+        except InputError as error:
+            # 03/04/2024 is March to some and April to others.
+            raise self.error(
+                row,
+                f"{text!r} is not a date from 1930 to 2069 with the year first, as 2024-03-20 12:00",
+            ) from error
 
     def number(self, row: Row, column: str, text: str | None = None) -> float:
         """A cell, or this part of its text, as a finite number."""
@@ -69,6 +89,8 @@ def _find_header(
             cells = next(
                 csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []
             )
+            if len(cells) > 1 and not cells[0].strip():
+                cells[0] = "unnamed 0"  # as pandas names it
             matches = [
                 (column, (place, header))
                 for place, header in enumerate(map(_normalised, cells))
@@ -76,14 +98,15 @@ def _find_header(
                 if re.fullmatch(pattern, header)
             ]
             found = dict(matches)
-            if required <= found.keys():
+            met = {each for each in required if found.keys() & each.split(" or ")}
+            if met == required:
                 if len(found) < len(matches):
                     twins = [match[1] for column, match in matches if match != found[column]]
                     raise InputError(
                         f"{path}: the column {twins[0]} is given twice, or in two ways"
                     )
                 return number, separator, found
-            nearest = max(nearest, set(found), key=len)
+            nearest = max(nearest, met, key=len)
     raise InputError(
         f"{path} has no header with the column {', '.join(sorted(required - nearest))}"
     )
@@ -98,17 +121,18 @@ def _decimal_mark(rows: list[Row], separator: str) -> str:
 
 
 def read_table(path: Path, spellings: Mapping[str, str], required: set[str]) -> Table:
-    """Read the columns whose normalised headers match the patterns in `spellings`."""
+    """Read the columns whose normalised headers match the patterns in `spellings`.
+
+    An entry of `required` may offer a choice, as "time or date".
+    """
     try:
-        text = read_bytes(path, limit_mb=_LIMIT_MB).decode("utf-8-sig")
+        text = read_text(path, limit_mb=_LIMIT_MB)
         lines = io.StringIO(text, newline=None).readlines()
         start, separator, columns = _find_header(path, lines, spellings, required)
         body = (line.strip(" \n") + "\n" for line in lines[start:])
         reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
         header = next(reader)
         cells = [(start + reader.line_num, row) for row in reader]
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
     except csv.Error as error:
         raise InputError(f"{path} is not a readable table: {error}") from error
     rows: list[Row] = []
@@ -125,4 +149,16 @@ def read_table(path: Path, spellings: Mapping[str, str], required: set[str]) -> 
     if not rows:
         raise InputError(f"{path} has a header but no rows")
     headers = {column: name for column, (_, name) in columns.items()}
-    return Table(path, headers, rows, _decimal_mark(rows, separator))
+    return Table(path, "".join(lines[:start]), headers, rows, _decimal_mark(rows, separator))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):  # a spreadsheet would run text that starts like a formula
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return "" if isinstance(value, float) and math.isnan(value) else value
+
+
+def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write CSV in which text stays text, and NaN is blank."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([map(_cell, columns), *(map(_cell, row) for row in rows)])

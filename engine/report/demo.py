@@ -1,17 +1,14 @@
 """The demo's report: one HTML file that needs nothing else."""
 
-import base64
-import io
 import math
 from collections.abc import Iterable
-from importlib.metadata import version
 from pathlib import Path
 
-import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from skyfix.report.figures import curves, field_map
+from skyfix.report.figures import Panel, curves, field_map
+from skyfix.report.pages import data_uri, write_page
 from skyfix.solvers import gdop
 from skyfix.studies import paper
 from skyfix.studies.demo import Demo, Summary
@@ -64,36 +61,29 @@ def _gdop_map(demo: Demo) -> Figure:
 
 def _snr_curves(demo: Demo) -> Figure:
     rows = demo.sweep_summaries()
-    panels = {
-        title: {
-            name: [getattr(r, field) for r in rows if r.estimator == name] for name in demo.sweeps
-        }
+    panels = [
+        Panel(
+            title,
+            {
+                name: (demo.snr_db, [getattr(r, field) for r in rows if r.estimator == name])
+                for name in demo.sweeps
+            },
+        )
         for title, field in (("Median error, km", "median_km"), ("Mean error, km", "mean_km"))
-    }
-    return curves(demo.snr_db, panels, x_label="SNR, dB")
-
-
-def _data_uri(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
-    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+    ]
+    return curves(panels, x_label="SNR, dB")
 
 
 def write_report(demo: Demo, path: Path) -> None:
     """Draw the demo's maps and curves, and write the page."""
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    page = pages.get_template("demo.html").render(
+    write_page(
+        "demo.html",
+        path,
         demo=demo,
-        version=version("skyfix"),
         whole_map=demo.map_summary(),
-        error_map=_data_uri(_error_map(demo)),
-        gdop_map=_data_uri(_gdop_map(demo)),
-        snr_curves=_data_uri(_snr_curves(demo)),
+        error_map=data_uri(_error_map(demo)),
+        gdop_map=data_uri(_gdop_map(demo)),
+        snr_curves=data_uri(_snr_curves(demo)),
         columns=COLUMNS,
         rows=summary_rows(demo.sweep_summaries()),
     )
-    path.write_text(page, encoding="utf-8")

@@ -1,23 +1,33 @@
 """Maps and curves, on Matplotlib's objects alone: no global state or display is touched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.resources import files
 from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import LineCollection
 from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from numpy.typing import ArrayLike
 
 from skyfix.kernels.arrays import Float64
 
-__all__ = ["curves", "field_map"]
+__all__ = ["COLOURS", "Panel", "curves", "field_map", "log_axis", "plain", "styles"]
 
 _HALO = [patheffects.withStroke(linewidth=2.5, foreground="white")]
-_COLOURS = ("#0072b2", "#d55e00", "#444444", "#009e73")  # told apart with any colour vision
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#444444",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+)  # told apart with any colour vision
 
 
 def _coastlines() -> list[Float64]:
@@ -79,21 +89,55 @@ def field_map(
     return figure
 
 
-def curves(
-    x: Float64, panels: Mapping[str, Mapping[str, Sequence[float]]], *, x_label: str
-) -> Figure:
-    """Panels side by side on one logarithmic scale, each with a line for each name."""
-    figure = Figure(figsize=(11, 4.2), layout="constrained")
-    row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for axes, (title, lines) in zip(row, panels.items(), strict=True):
-        for (name, y), colour, marker in zip(lines.items(), cycle(_COLOURS), cycle("os.D")):
-            axes.plot(x, y, color=colour, marker=marker, label=name)
-        axes.set(xlabel=x_label, ylabel=title, yscale="log", xticks=x)
-        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_locator=NullLocator())
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.tick_params(labelleft=True)
-        axes.grid(alpha=0.25)
-    figure.legend(
-        *row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+class Panel(NamedTuple):
+    """Lines by name, each as x and y."""
+
+    title: str
+    lines: Mapping[str, tuple[ArrayLike, ArrayLike]]
+    log: bool = True
+
+
+def styles() -> Iterator[dict[str, Any]]:
+    """Colours with markers and dashes, so that no two of many lines look alike."""
+    dashes = (dash for dash in cycle(("-", "--", ":")) for _ in COLOURS)
+    return (
+        {"color": c, "marker": m, "linestyle": d}
+        for c, m, d in zip(cycle(COLOURS), cycle("os^DvP*"), dashes)
     )
+
+
+def plain(text: str) -> str:
+    """A user's name for something, which Matplotlib must neither read as mathematics nor hide."""
+    return text.replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", text.startswith("_"))
+
+
+def log_axis(axis: Axis) -> None:
+    """Plain numbers on a logarithmic axis: at 1, 2 and 5 unless it spans many decades."""
+    low, high = sorted(axis.get_view_interval())
+    axis.set(
+        major_locator=LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)),
+        minor_locator=NullLocator(),
+    )
+    axis.set_major_formatter("{x:g}")
+
+
+def curves(panels: Sequence[Panel], *, x_label: str) -> Figure:
+    """Panels side by side. They share a legend if they have the same lines."""
+    figure = Figure(figsize=(11, 4.2), layout="constrained")
+    row = figure.subplots(1, len(panels), squeeze=False)[0]
+    shared = len({tuple(panel.lines) for panel in panels}) == 1
+    for axes, panel in zip(row, panels, strict=True):
+        for (name, (x, y)), style in zip(panel.lines.items(), styles(), strict=False):
+            axes.plot(x, y, label=plain(name), markersize=5 * (np.size(x) < 40), **style)
+        axes.set(xlabel=plain(x_label), ylabel=panel.title)
+        if panel.log and any(np.any(np.asarray(y) > 0) for _, y in panel.lines.values()):
+            axes.set_yscale("log")
+            log_axis(axes.yaxis)
+        axes.grid(alpha=0.25)
+        if not shared:
+            axes.legend(frameon=False)
+    if shared and panels[0].lines:
+        figure.legend(
+            *row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
+        )
     return figure

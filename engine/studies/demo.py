@@ -13,7 +13,6 @@ from skyfix.parallel import run_chunks
 from skyfix.solvers import Status, solve
 from skyfix.solvers.batch import DEFAULT_SOLVER
 from skyfix.studies import paper
-from skyfix.studies.links import SAMPLE_RATE_HZ, simulate_links
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR
 
 __all__ = ["FLOOR", "Demo", "Summary", "run_demo"]
@@ -108,8 +107,8 @@ def _run_trials(
     }
 
     def work(rows: slice) -> None:
-        arrivals_s = paper.first_arrivals_s(points_deg[rows], seed=seed, trials=numbers[rows])
-        iq = simulate_links(arrivals_s, snrs_db[rows], seed=seed, trials=numbers[rows])
+        drawn = paper.trials_at(points_deg[rows], snrs_db[rows], seed=seed, trials=numbers[rows])
+        arrivals_s, iq = drawn.routes.arrival_s, drawn.iq()
         for name, result in results.items():
             if name == FLOOR:
                 fixes = solve(
@@ -122,7 +121,7 @@ def _run_trials(
                 fixes = locate(
                     iq,
                     paper.STATIONS_DEG,
-                    sample_rate_hz=SAMPLE_RATE_HZ,
+                    sample_rate_hz=paper.SCENARIO.sample_rate_hz,
                     estimator=name,
                     solver=solver,
                     workers=1,

@@ -1,16 +1,22 @@
 """The `mixed-hops` scenario: nine receivers, of which one or two do not hear one F hop first."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from skyfix.draws import Stream, normal, uniform
 from skyfix.geodesy import LIGHT_M_S, path_length_m
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.solvers import LinkMode
 from skyfix.studies import paper
-from skyfix.studies.draws import Stream, normal, uniform
+from skyfix.studies.trials import draw_setting
+from skyfix.studies.worlds import Mirror
 
 __all__ = ["STATIONS_DEG", "draw_arrivals"]
 
-STATIONS_DEG = np.vstack((paper.STATIONS_DEG, [(43.8, 87.6), (45.7, 126.6), (36.1, 103.8)]))
+_FURTHER = {"Urumqi": (43.8, 87.6), "Harbin": (45.7, 126.6), "Lanzhou": (36.1, 103.8)}
+_SCENARIO = replace(paper.SCENARIO, receivers={**paper.SCENARIO.receivers, **_FURTHER})
+STATIONS_DEG = _SCENARIO.stations_deg
 
 
 def _draw_modes(ranges_m: Float64, seed: int, trials: Int64) -> Int64:
@@ -29,7 +35,7 @@ def draw_arrivals(
     """Each link's first usable arrival in seconds, with 1 km of timing noise, and its mode."""
     points_deg, links = transmitters_deg[:, np.newaxis], len(STATIONS_DEG)
     modes = _draw_modes(path_length_m(points_deg, STATIONS_DEG), seed, trials)
-    heights_m = paper.draw_heights_m(links, scatter_m, seed=seed, trials=trials)
+    heights_m = Mirror(scatter_m=scatter_m).heights_m(draw_setting(_SCENARIO, seed, trials))
     is_e = modes == LinkMode.E
     paths_m = path_length_m(
         points_deg,

@@ -11,14 +11,9 @@ from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float32
 from skyfix.kernels.gcc import correlate
 from skyfix.parallel import rows_per_chunk, run_chunks
-from skyfix.tdoa.estimators import (
-    DEFAULT_ESTIMATOR,
-    WEIGHTINGS,
-    Delays,
-    Estimator,
-    Pairs,
-    as_estimator,
-)
+from skyfix.tdoa.classical import WEIGHTINGS
+from skyfix.tdoa.delays import Delays, Pairs
+from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 from skyfix.tdoa.segments import plan_segments
 
 __all__ = ["estimate_tdoa", "gcc_maps"]
@@ -52,7 +47,7 @@ def estimate_tdoa(
     *,
     sample_rate_hz: float,
     max_lag_s: float = 0.02,
-    method: str | Estimator = DEFAULT_ESTIMATOR,
+    method: Method = DEFAULT_ESTIMATOR,
     workers: int | None = None,
 ) -> Delays:
     """Estimate how much later the signal arrives in `other_iq` than in `reference_iq`.
@@ -61,22 +56,23 @@ def estimate_tdoa(
         reference_iq, other_iq: Complex baseband on one time grid, (batch, time) or (time,).
         sample_rate_hz: Their sample rate.
         max_lag_s: Delays are sought within this much of zero.
-        method: A name in `skyfix.ESTIMATORS`, or a function with this one's first four arguments.
+        method: A name in `skyfix.ESTIMATORS`, weights from `skyfix train`, or a function with this
+            one's first four arguments.
         workers: Threads; None uses every core. The result does not depend on it.
 
     Returns:
-        `delay_s` and `sigma_s`, each (batch,).
+        `delay_s` and `sigma_s`, each (batch,), and from the default its runner-up peaks.
     """
     both, estimator = _as_batches(reference_iq, other_iq), as_estimator(method)
     rate_hz, lag_s = as_sample_rate(sample_rate_hz), as_number("max_lag_s", max_lag_s, above=0)
-    delay_s, sigma_s = np.empty((2, len(both[0])))
+    whole = Delays(*np.empty((2, len(both[0]))))
 
     def work(rows: slice, pairs: Pairs) -> None:
-        delays = estimator(pairs, rate_hz, lag_s)
-        delay_s[rows], sigma_s[rows] = delays.delay_s, delays.sigma_s
+        for name, values in vars(estimator(pairs, rate_hz, lag_s)).items():
+            getattr(whole, name)[rows] = values
 
     _for_chunks(work, both, workers)
-    return Delays(delay_s, sigma_s)
+    return whole
 
 
 def gcc_maps(

@@ -9,7 +9,7 @@ from skyfix.errors import InputError
 from skyfix.kernels.fft import MIN_SIZE, plan_fft
 from skyfix.kernels.spectra import Welch
 
-__all__ = ["plan_segments"]
+__all__ = ["plan_segments", "segments_of"]
 
 _FEWEST_SAMPLES = 16
 _SEGMENT_PER_LAG = 5  # at the widest lag, two Hann windows still overlap by three quarters
@@ -27,12 +27,14 @@ def plan_segments(samples: int, sample_rate_hz: float, max_lag_s: float) -> Welc
             f"the signals are {samples} samples long, too short to search max_lag_s={max_lag_s:g} "
             f"({lags} samples) both ways; lower max_lag_s or pass longer signals"
         )
-    return _segments(samples, lags)
+    return segments_of(
+        samples, max(1 << (_SEGMENT_PER_LAG * lags - 1).bit_length(), MIN_SIZE), lags
+    )
 
 
 @lru_cache(maxsize=8)
-def _segments(samples: int, lags: int) -> Welch:
-    size = max(1 << (_SEGMENT_PER_LAG * lags - 1).bit_length(), MIN_SIZE)
+def segments_of(samples: int, size: int, lags: int) -> Welch:
+    """The same, of a given size."""
     length = min(size, samples)
     window = np.zeros(size)
     window[:length] = np.sin(np.pi * np.arange(length) / length) ** 2

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal
 
-from skyfix.studies.links import simulate_links
+from tests import scenarios
 from tests.signals import RATE_HZ
 
 
@@ -35,7 +35,7 @@ def test_a_bad_option_is_named(option, value, tmp_path, run_cli):
 
 
 def test_the_scenarios_snr_is_sideband_power_over_all_the_noise():
-    iq = simulate_links(np.zeros((300, 2)), np.full(300, 3.0), seed=79, trials=np.arange(300))
+    iq, _ = scenarios.pairs(3.0, 300, seed=79)
     hz, density = signal.welch(
         iq.reshape(600, -1), RATE_HZ, nperseg=1024, return_onesided=False, detrend=False
     )

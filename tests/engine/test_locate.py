@@ -4,7 +4,6 @@ from numpy.testing import assert_array_equal
 
 from skyfix import InputError, Status, locate
 from skyfix.studies import paper
-from skyfix.studies.links import simulate_links
 from tests import signals, twins
 from tests.networks import PAPER, in_ellipse
 from tests.signals import RATE_HZ
@@ -58,7 +57,7 @@ def test_noise_alone_gives_no_position(rng):
 def test_the_paper_scenario_comes_near_its_floor_with_honest_ellipses():
     draw = {"seed": 78, "trials": np.arange(300)}
     points = paper.draw_transmitters(**draw)
-    iq = simulate_links(paper.first_arrivals_s(points, **draw), np.full(300, 5.0), **draw)
+    iq = paper.trials_at(points, np.full(300, 5.0), **draw).iq()
     fixes = locate(iq, PAPER, sample_rate_hz=RATE_HZ)
     assert np.nanmean(fixes.error_m(points)) < 10.5e3
     assert np.mean(np.isnan(fixes.lat_deg)) <= 0.005

@@ -8,8 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
 from skyfix import ESTIMATORS, Delays, InputError, Mode, apply_channel, estimate_tdoa, gcc_maps
-from skyfix.studies.links import simulate_pairs
-from tests import signals, twins
+from tests import scenarios, signals, twins
 from tests.signals import RATE_HZ
 
 WEIGHTINGS = ("plain", "roth", "phat", "scot", "ml", "eckart")
@@ -29,7 +28,7 @@ def one_path(rng, lags, snr_db, samples=15_360, band=(-0.25, 0.25)):
 
 
 def pair_scenario(snr_db, count=600):
-    iq, truth_s = simulate_pairs(np.full(count, snr_db), seed=77, trials=np.arange(count))
+    iq, truth_s = scenarios.pairs(snr_db, count, seed=77)
     return iq[:, 0], iq[:, 1], truth_s
 
 

@@ -8,9 +8,9 @@ from tests import twins
 
 
 def draw(key, count):
-    iq = np.zeros(count, np.complex64)
-    add_noise(key, 1.0, iq)
-    return iq
+    iq = np.zeros((1, count + -count % 32), np.complex64)
+    add_noise(key[0], np.array([key[1:3]]), key[3], np.ones(1), 0, iq)
+    return iq[0, :count]
 
 
 def test_the_twin_gives_random123s_known_answer():
@@ -28,7 +28,7 @@ def test_noise_equals_its_twin(key, count):
 @pytest.mark.interpreted
 def test_uniform_draws_equal_their_twin():
     out = np.empty((2, 21))
-    draw_uniform(5, np.array([9, 3]), 4, out)
+    draw_uniform(5, np.array([9, 3]), 4, 0, out)
     assert_array_equal(out[1], ((twins.stream_words((5, 3, 4, 0), 21)[0] >> 9) + 0.5) / 2**23)
 
 
