@@ -38,6 +38,7 @@ from .io.calibrations import write_calibration as write_calibration
 from .io.corpora import open_corpus as open_corpus
 from .io.delays import read_delays as read_delays
 from .io.ionosondes import read_soundings as read_soundings
+from .io.results import open_results as open_results
 from .io.signals import open_signal as open_signal
 from .io.space_weather import read_space_weather as read_space_weather
 from .io.stations import read_stations as read_stations
@@ -69,11 +70,19 @@ from .solvers import solve_local as solve_local
 from .studies.corpus import replay_samples as replay_samples
 from .studies.corpus import write_corpus as write_corpus
 from .studies.evaluation import evaluate as evaluate
+from .studies.planning import Conditions as Conditions
+from .studies.planning import plan_network as plan_network
+from .studies.replay import replay_trial as replay_trial
+from .studies.runner import run_study as run_study
 from .studies.samples import make_samples as make_samples
+from .studies.scenario import DelayErrors as DelayErrors
 from .studies.scenario import Region as Region
 from .studies.scenario import Scenario as Scenario
 from .studies.scenario_files import load_scenario as load_scenario
 from .studies.streams import stream_samples as stream_samples
+from .studies.study import Grid as Grid
+from .studies.study import Study as Study
+from .studies.study_files import load_study as load_study
 from .studies.training import train as train
 from .studies.trials import Truth as Truth
 from .studies.trials import simulate as simulate

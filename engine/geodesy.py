@@ -11,7 +11,15 @@ from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
 from skyfix.kernels.earth import EQUATOR_M, FLATTENING, LIGHT_M_S, path_lengths
 
-__all__ = ["LIGHT_M_S", "FlatMap", "centre_of", "from_unit", "path_length_m", "to_unit"]
+__all__ = [
+    "LIGHT_M_S",
+    "FlatMap",
+    "bearing_vectors",
+    "centre_of",
+    "from_unit",
+    "path_length_m",
+    "to_unit",
+]
 
 
 def to_unit(positions_deg: Float64) -> Float64:
@@ -69,6 +77,18 @@ def _axes(points: Float64) -> Float64:
     lon = np.arctan2(points[..., 1], points[..., 0])
     east = np.stack((-np.sin(lon), np.cos(lon), 0 * lon), axis=-1)
     return np.stack((east, np.cross(points, east)), axis=-2)
+
+
+def bearing_vectors(from_deg: Float64, to_deg: Float64) -> Float64:
+    """Unit vectors east and north, (..., 2), in which each path sets out; zero if it has no length."""
+    lat, other = np.radians(from_deg[..., 0]), np.radians(to_deg[..., 0])
+    turn = np.radians(to_deg[..., 1] - from_deg[..., 1])
+    east = np.cos(other) * np.sin(turn)
+    north = np.sin(other - lat) + 2 * np.sin(lat) * np.cos(other) * np.sin(turn / 2) ** 2
+    return (
+        np.stack((east, north), axis=-1)
+        / np.maximum(np.hypot(east, north), 1e-300)[..., np.newaxis]
+    )
 
 
 def path_length_m(

@@ -5,11 +5,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from importlib.metadata import version
 from typing import TypeVar
 
 import numpy as np
 
 from skyfix.checks import as_count
+from skyfix.errors import InputError, SkyfixError
 
 __all__ = [
     "gather_chunks",
@@ -17,6 +21,7 @@ __all__ = [
     "prefetched",
     "rows_per_chunk",
     "run_chunks",
+    "spread",
     "worker_count",
 ]
 
@@ -24,6 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CHUNK_SAMPLES = 250_000  # 2 MB of I/Q: under a millisecond of work, and still in the cache
+_CONNECT_S = 10
 
 
 def rows_per_chunk(samples_per_row: int) -> int:
@@ -123,3 +129,41 @@ def in_processes(function: Callable[[Item], Result], workers: int) -> Callable[[
 
     executor = loky.get_reusable_executor(workers)
     return lambda item: executor.submit(function, item).result()
+
+
+def _on_worker(function: Callable[[Item], Result], expected: str, item: Item) -> Result:
+    if version("skyfix") != expected:
+        raise SkyfixError(
+            f"a worker has skyfix {version('skyfix')}, not {expected}; results would differ"
+        )
+    return function(item)
+
+
+@contextmanager
+def spread(
+    function: Callable[[Item], Result], workers: int | None, cluster: str | None, *, most: int
+) -> Iterator[tuple[Callable[[Item], Result], int]]:
+    """A function for the pool's threads, and how many of them to start.
+
+    With the address of a Dask scheduler, each call waits on one of its workers, and two threads
+    feed each of theirs. Results come back here, so the workers need no shared disk, and the
+    scheduler gives a dead worker's tasks to another.
+    """
+    if cluster is None:
+        yield function, worker_count(workers)
+        return
+    try:
+        import distributed
+    except ImportError as error:
+        raise SkyfixError("a cluster needs Dask: pip install 'skyfix[dask]'") from error
+    try:
+        client = distributed.Client(cluster, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {cluster}: {error}") from error
+    with client:
+        client.wait_for_workers(1)
+        task = partial(_on_worker, function, version("skyfix"))
+        threads = (
+            worker_count(workers) if workers else min(2 * sum(client.nthreads().values()), most)
+        )
+        yield lambda item: client.submit(task, item, pure=False).result(), threads

@@ -14,6 +14,7 @@ from skyfix.kernels.earth import (
     unit_steps,
 )
 from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.lanes import fused
 from skyfix.kernels.links import Normal, Sky, link_variance, solve_step
 
 __all__ = ["position_bounds"]
@@ -76,12 +77,12 @@ def position_bounds(
                 t[_E + i] += w * e
                 t[_N + i] += w * n
                 t[_U + i] += w * u
-                t[_EE + i] += w * e * e
-                t[_EN + i] += w * e * n
-                t[_NN + i] += w * n * n
-                t[_EU + i] += w * e * u
-                t[_NU + i] += w * n * u
-                t[_UU + i] += w * u * u
+                t[_EE + i] = fused(w * e, e, t[_EE + i])
+                t[_EN + i] = fused(w * e, n, t[_EN + i])
+                t[_NN + i] = fused(w * n, n, t[_NN + i])
+                t[_EU + i] = fused(w * e, u, t[_EU + i])
+                t[_NU + i] = fused(w * n, u, t[_NU + i])
+                t[_UU + i] = fused(w * u, u, t[_UU + i])
         for i in range(_TILE):
             e, n, u, w = t[_E + i], t[_N + i], t[_U + i], 1 / t[_W + i]
             ee, en, nn = t[_EE + i] - w * e * e, t[_EN + i] - w * e * n, t[_NN + i] - w * n * n

@@ -8,6 +8,7 @@ import math
 
 from skyfix.kernels.arrays import Float64
 from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.lanes import fused
 
 __all__ = [
     "EQUATOR_M",
@@ -36,13 +37,13 @@ Vector = tuple[float, float, float]
 
 @inline
 def dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+    return fused(a[0], b[0], fused(a[1], b[1], a[2] * b[2]))
 
 
 @inline
 def along(start: Vector, direction: Vector, amount: float) -> Vector:
     x, y, z = direction
-    return start[0] + amount * x, start[1] + amount * y, start[2] + amount * z
+    return fused(amount, x, start[0]), fused(amount, y, start[1]), fused(amount, z, start[2])
 
 
 @inline
@@ -70,23 +71,30 @@ def unit_steps(point: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
+def _series(x: float, terms: tuple[float, ...]) -> float:
+    total = terms[-1]
+    for i in range(len(terms) - 2, -1, -1):
+        total = fused(total, x, terms[i])
+    return total
+
+
+@inline
 def sin_versin(x: float) -> tuple[float, float]:
     """sin x and 1 - cos x within a quarter turn of zero, to 1e-9, by their Taylor series."""
     y = x * x
-    sin = -1 / 5040 + y * (1 / 362880 + y * (-1 / 39916800 + y * (1 / 6227020800)))
-    versin = -1 / 40320 + y * (1 / 3628800 + y * (-1 / 479001600 + y * (1 / 87178291200)))
-    return (
-        x + x * y * (-1 / 6 + y * (1 / 120 + y * sin)),
-        y * (1 / 2 + y * (-1 / 24 + y * (1 / 720 + y * versin))),
+    sin = _series(y, (-1 / 6, 1 / 120, -1 / 5040, 1 / 362880, -1 / 39916800, 1 / 6227020800))
+    versin = _series(
+        y, (-1 / 24, 1 / 720, -1 / 40320, 1 / 3628800, -1 / 479001600, 1 / 87178291200)
     )
+    return fused(x * y, sin, x), y * fused(y, versin, 0.5)
 
 
 @inline
 def _atan(x: float) -> float:
     """atan x up to 45 degrees: Gauss's continued fraction, multiplied out."""
     y = x * x
-    above = 34459425 + y * (61486425 + y * (33648615 + y * (5742495 + y * 147456)))
-    below = 34459425 + y * (72972900 + y * (51081030 + y * (13097700 + y * 893025)))
+    above = _series(y, (34459425.0, 61486425.0, 33648615.0, 5742495.0, 147456.0))
+    below = _series(y, (34459425.0, 72972900.0, 51081030.0, 13097700.0, 893025.0))
     return x * above / below
 
 

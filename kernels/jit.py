@@ -14,8 +14,10 @@ __all__ = ["inline", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Fused multiply-adds only. The other fast-math flags assume away NaN or reorder sums.
-_OPTIONS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
+# No fast-math, not even fused multiply-adds: a helper is optimised anew in each kernel that calls
+# it, the copies would fuse differently, and which one runs depends on what came from the cache.
+# Lanes fuse, and so does `fused`.
+_OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _cache_folder() -> str:

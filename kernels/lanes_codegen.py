@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -212,13 +213,14 @@ def _define_operator(name: str, on_floats: str | None, on_words: str | None) -> 
 
     def emit(e: _Emitter) -> Any:
         apply = getattr(e.ir, str(on_words if e.result == words else on_floats))
+        apply = apply if e.result == words else partial(apply, flags=("contract",))
         left, right = e.parts(0), e.parts(1)
         if e.result != complexes:
             return apply(left[0], right[0])
         if name == "mul" and len(left) == len(right):
             (a, b), (c, d) = left, right
-            real = e.ir.fsub(apply(a, c), apply(b, d))
-            return e.join(real, e.ir.fadd(apply(a, d), apply(b, c)))
+            real = e.ir.fsub(apply(a, c), apply(b, d), flags=("contract",))
+            return e.join(real, e.ir.fadd(apply(a, d), apply(b, c), flags=("contract",)))
         return e.join(apply(left[0], right[0]), apply(left[-1], right[-1]))
 
     pairs = [(LanesType, LanesType), (LanesType, types.Number), (types.Number, LanesType)]
@@ -247,3 +249,14 @@ _define_fixed(lanes.root, floats, lambda e: e.llvm("sqrt", *e.values), floats)
 _define_fixed(lanes.nearest, floats, lambda e: e.llvm("rint", *e.values), floats)
 _define_fixed(lanes.larger, floats, _first_if(">"), floats, floats)
 _define_fixed(lanes.smaller, floats, _first_if("<"), floats, floats)
+
+
+def _fused(e: _Emitter) -> Any:
+    numbers = [
+        e.context.cast(e.ir, *each, types.float64) for each in zip(e.values, e.kinds, strict=True)
+    ]
+    kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 3)
+    return e.ir.call(cgutils.get_or_insert_function(e.ir.module, kind, "llvm.fmuladd.f64"), numbers)
+
+
+_define(lanes.fused, lambda a, b, c: types.float64, _fused, (types.Number,) * 3)

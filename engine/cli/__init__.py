@@ -11,7 +11,10 @@ from skyfix.cli.demo import demo
 from skyfix.cli.evaluate import evaluate
 from skyfix.cli.link import link
 from skyfix.cli.locate import locate
+from skyfix.cli.plan import plan
+from skyfix.cli.reproduce import reproduce
 from skyfix.cli.simulate import scenario, simulate
+from skyfix.cli.study import replay, study
 from skyfix.cli.train import train
 from skyfix.errors import InputError, SkyfixError
 
@@ -35,6 +38,10 @@ for command in (
     corpus,
     train,
     evaluate,
+    study,
+    replay,
+    plan,
+    reproduce,
 ):
     app.command()(command)
 

@@ -7,18 +7,16 @@ from typing import Annotated
 import typer
 
 from skyfix.cli import sky_options as sky
-from skyfix.cli.common import Force, Json, Seed, print_json, progress_bar
+from skyfix.cli.common import Force, Json, Seed, numbers, print_json, progress_bar
 from skyfix.errors import InputError
 
 __all__ = ["channel"]
 
 
 def _numbers(option: str, text: str, form: str) -> tuple[float, float]:
-    try:
-        first, second = map(float, text.split(","))
-    except ValueError as error:
-        raise InputError(f"{option} {text!r} is not two numbers, as {form}") from error
-    return first, second
+    if len(found := numbers(option, [text])) != 2:
+        raise InputError(f"{option} {text!r} is not two numbers, as {form}")
+    return found[0], found[1]
 
 
 def channel(

@@ -10,13 +10,17 @@ from typing import Annotated, Any
 
 import typer
 
+from skyfix.errors import InputError
+
 __all__ = [
+    "Cluster",
     "Force",
     "Json",
     "ScenarioName",
     "Seed",
     "Workers",
     "listed",
+    "numbers",
     "print_json",
     "print_table",
     "progress_bar",
@@ -30,6 +34,10 @@ Workers = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace output that exists already.")]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="A Dask scheduler, such as tcp://head:8786, to run on."),
+]
 ScenarioName = Annotated[
     str,
     typer.Argument(metavar="SCENARIO", help="A TOML file, or pair, paper, iri or iri-mismatch."),
@@ -69,6 +77,17 @@ def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
 def listed(values: Sequence[str] | None) -> list[str]:
     """The items of an option that may be repeated, or hold several between commas."""
     return [item.strip() for value in values or () for item in value.split(",") if item.strip()]
+
+
+def numbers(option: str, values: Sequence[str] | None) -> list[float]:
+    """The same, as finite numbers."""
+    try:
+        found = [float(each) for each in listed(values)]
+    except ValueError as error:
+        raise InputError(f"{option} takes numbers, with commas between them: {error}") from error
+    if not all(map(math.isfinite, found)):
+        raise InputError(f"{option} takes finite numbers")
+    return found
 
 
 def without_nan(value: Any) -> Any:

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from skyfix.cli.common import Force, Json, ScenarioName, Seed, Workers, print_json, progress_bar
+from skyfix.cli.common import (
+    Cluster,
+    Force,
+    Json,
+    ScenarioName,
+    Seed,
+    Workers,
+    print_json,
+    progress_bar,
+)
 
 __all__ = ["corpus"]
 
@@ -20,6 +29,7 @@ def corpus(
     ] = True,
     seed: Seed = 0,
     workers: Workers = None,
+    cluster: Cluster = None,
     force: Force = False,
     json: Json = False,
 ) -> None:
@@ -36,6 +46,7 @@ def corpus(
             augment=augment,
             force=force,
             workers=workers,
+            cluster=cluster,
             progress=progress,
         )
     size = sum(path.stat().st_size for path in out.rglob("*"))

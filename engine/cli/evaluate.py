@@ -5,8 +5,16 @@ from typing import Annotated
 
 import typer
 
-from skyfix.cli.common import Json, Seed, Workers, listed, print_json, print_table, progress_bar
-from skyfix.errors import InputError
+from skyfix.cli.common import (
+    Json,
+    Seed,
+    Workers,
+    listed,
+    numbers,
+    print_json,
+    print_table,
+    progress_bar,
+)
 
 __all__ = ["evaluate"]
 
@@ -36,10 +44,7 @@ def evaluate(
     from skyfix.io.files import writable_folder
     from skyfix.studies import evaluation
 
-    try:
-        snrs_db = [float(each) for each in listed(snr_db)] or evaluation.SNRS_DB
-    except ValueError as error:
-        raise InputError(f"--snr-db takes numbers, as -10,0,20: {error}") from error
+    snrs_db = numbers("--snr-db", snr_db) or evaluation.SNRS_DB
     if out:
         writable_folder(out)
     methods = listed(estimator) or evaluation.ESTIMATORS

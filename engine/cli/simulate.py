@@ -23,9 +23,10 @@ __all__ = ["scenario", "simulate"]
 
 def scenario(name: ScenarioName) -> None:
     """Print a built-in scenario's TOML, to save and edit; or check a file of your own."""
-    from skyfix.studies.scenario_files import load_scenario, scenario_text
+    from skyfix.studies.scenario_files import scenario_text
+    from skyfix.studies.study_files import check_file
 
-    load_scenario(name)
+    check_file(name)
     print(scenario_text(name), end="")
 
 

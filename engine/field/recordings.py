@@ -168,7 +168,9 @@ def locate_recordings(
 
     timed = [index for index, name in enumerate(names) if name not in left_out]
     iq = np.stack([on_grid(recordings[i], clocks[names[i]], times_s, rate_hz) for i in timed])
-    delays = measure_delays(iq, positions[timed], sample_rate_hz=rate_hz, estimator=estimator)
+    delays = measure_delays(
+        iq, positions[timed], station_pairs(len(timed)), sample_rate_hz=rate_hz, estimator=estimator
+    )
     pairs = np.array(timed)[station_pairs(len(timed))]
     for index in set(timed) - set(pairs[np.isfinite(delays.delay_s[0])].flat):
         left_out[names[index]] = "no signal in common with the others"

@@ -1,5 +1,6 @@
 """Reading and writing a user's files, with errors that name them."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ __all__ = [
     "refuse_overwrite",
     "require_space",
     "staged",
+    "total_memory",
     "writable_folder",
 ]
 
@@ -56,6 +58,13 @@ def refuse_overwrite(*paths: Path) -> None:
     for path in paths:
         if path.exists():
             raise InputError(f"{path} exists already; choose another name, or pass --force")
+
+
+def total_memory() -> float:
+    """This machine's, in bytes."""
+    return (
+        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16e9
+    )
 
 
 def require_space(folder: Path, size: int) -> None:

@@ -1,25 +1,20 @@
-"""Maps and curves, on Matplotlib's objects alone: no global state or display is touched."""
+"""Curves and distributions, on Matplotlib's objects alone: no global state or display is touched."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from importlib.resources import files
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib import colormaps, patheffects
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import LineCollection
-from matplotlib.colors import BoundaryNorm, ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+from matplotlib.ticker import AutoLocator, LogLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from skyfix.kernels.arrays import Float64
 
-__all__ = ["COLOURS", "Panel", "curves", "field_map", "log_axis", "plain", "styles"]
+__all__ = ["COLOURS", "Panel", "box_plot", "cumulative", "curves", "log_axis", "plain", "styles"]
 
-_HALO = [patheffects.withStroke(linewidth=2.5, foreground="white")]
 COLOURS = (
     "#0072b2",
     "#d55e00",
@@ -28,65 +23,7 @@ COLOURS = (
     "#cc79a7",
     "#e69f00",
 )  # told apart with any colour vision
-
-
-def _coastlines() -> list[Float64]:
-    """Natural Earth's 1:50m coastlines (public domain), as lines of longitude and latitude.
-
-    The file holds each point's step from the one before, in hundredths of a degree.
-    """
-    with files(__package__).joinpath("coastlines.npz").open("rb") as file, np.load(file) as data:
-        return np.split(data["steps"].T.cumsum(axis=0) / 100, data["lengths"].cumsum()[:-1])
-
-
-def _degrees(positive: str, negative: str) -> FuncFormatter:
-    return FuncFormatter(lambda value, _: f"{abs(value):g}°{negative if value < 0 else positive}")
-
-
-def _mark_stations(axes: Axes, stations: Mapping[str, Sequence[float]]) -> None:
-    for name, (lat_deg, lon_deg) in stations.items():
-        axes.plot(lon_deg, lat_deg, "^", color="#d55e00", markeredgecolor="white", markersize=10)
-        axes.annotate(
-            name,
-            (lon_deg, lat_deg),
-            xytext=(0, 8),
-            textcoords="offset points",
-            ha="center",
-            path_effects=_HALO,
-            parse_math=False,
-        )
-
-
-def field_map(
-    lat_deg: Float64,
-    lon_deg: Float64,
-    values: Float64,
-    *,
-    levels: Sequence[float],
-    label: str,
-    stations: Mapping[str, Sequence[float]],
-    smooth: bool,
-) -> Figure:
-    """A map of values (lat, lon): as contours if they are smooth, else a cell for each point."""
-    figure = Figure(figsize=(6.4, 5.6), layout="constrained")
-    axes = figure.add_subplot()
-    colours = ListedColormap(colormaps["viridis"](np.linspace(1, 0.2, 256)))  # coasts show on all
-    norm = BoundaryNorm(levels, colours.N, extend="both")
-    drawn = (
-        axes.contourf(lon_deg, lat_deg, values, levels, extend="both", cmap=colours, norm=norm)
-        if smooth
-        else axes.pcolormesh(lon_deg, lat_deg, values, cmap=colours, norm=norm)
-    )
-    figure.colorbar(drawn, label=label, ticks=levels, format="%g", shrink=0.85)
-    axes.add_collection(
-        LineCollection(_coastlines(), colors="black", linewidths=0.6), autolim=False
-    )
-    _mark_stations(axes, stations)
-    axes.set(xlim=lon_deg[[0, -1]], ylim=lat_deg[[0, -1]])
-    axes.set_aspect(1 / np.cos(np.radians(lat_deg.mean())))
-    axes.xaxis.set_major_formatter(_degrees("E", "W"))
-    axes.yaxis.set_major_formatter(_degrees("N", "S"))
-    return figure
+_LEAST_KM = 1e-4
 
 
 class Panel(NamedTuple):
@@ -114,10 +51,8 @@ def plain(text: str) -> str:
 def log_axis(axis: Axis) -> None:
     """Plain numbers on a logarithmic axis: at 1, 2 and 5 unless it spans many decades."""
     low, high = sorted(axis.get_view_interval())
-    axis.set(
-        major_locator=LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5)),
-        minor_locator=NullLocator(),
-    )
+    ticks = LogLocator(subs=(1,) if high > 3000 * low else (1, 2, 5))
+    axis.set(major_locator=ticks if high > 8 * low else AutoLocator(), minor_locator=NullLocator())
     axis.set_major_formatter("{x:g}")
 
 
@@ -141,3 +76,70 @@ def curves(panels: Sequence[Panel], *, x_label: str) -> Figure:
             *row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
         )
     return figure
+
+
+def cumulative(errors_km: Mapping[str, Float64]) -> Figure:
+    """The share of trials within each error. A trial with no fix is never within it."""
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    axes, shares = figure.add_subplot(), np.linspace(0, 1, 1001)[1:]
+    for (name, errors), style in zip(errors_km.items(), styles(), strict=False):
+        ordered = np.sort(errors, axis=None)[np.ceil(shares * errors.size).astype(int) - 1]
+        axes.plot(
+            np.maximum(ordered, _LEAST_KM),
+            100 * shares,
+            label=plain(name),
+            markevery=100,
+            markersize=5,
+            **style,
+        )
+    _error_axis(axes, errors_km)
+    axes.set(ylabel="Trials within it, %", ylim=(0, 100))
+    figure.legend(loc="outside right upper", frameon=False)
+    return figure
+
+
+def box_plot(errors_km: Mapping[str, Float64]) -> Figure:
+    """Notched boxes, whiskers at 5 and 95 %, and some 300 trials as dots."""
+    figure = Figure(figsize=(11, 1.2 + 0.5 * len(errors_km)), layout="constrained")
+    axes = figure.add_subplot()
+    found = [np.maximum(each[np.isfinite(each)], _LEAST_KM) for each in errors_km.values()]
+    labels = [plain(name) for name in errors_km]
+    axes.boxplot(
+        found,
+        notch=True,
+        whis=(5, 95),
+        showfliers=False,
+        orientation="horizontal",
+        tick_labels=labels,
+        widths=0.6,
+        medianprops={"color": "black"},
+    )
+    for row, (errors, style) in enumerate(zip(found, styles(), strict=False), 1):
+        dots = errors[:: max(errors.size // 300, 1)]
+        axes.plot(
+            dots,
+            row + 0.5 * (np.arange(dots.size) * 0.618 % 1 - 0.5),
+            ".",
+            color=style["color"],
+            markersize=3,
+            alpha=0.5,
+        )
+    _error_axis(axes, errors_km)
+    axes.invert_yaxis()
+    return figure
+
+
+def _error_axis(axes: Axes, errors_km: Mapping[str, Float64]) -> None:
+    found = [each[np.isfinite(each)] for each in errors_km.values()]
+    ends = [
+        np.percentile(each[:: max(each.size // 10_000, 1)], (2, 99.5))
+        for each in found
+        if each.size
+    ] or [(1, 10)]
+    axes.set(
+        xlabel="Position error, km",
+        xscale="log",
+        xlim=(max(np.min(ends) / 1.3, _LEAST_KM), 1.3 * max(np.max(ends), _LEAST_KM)),
+    )
+    log_axis(axes.xaxis)
+    axes.grid(alpha=0.25)

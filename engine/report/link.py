@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from scipy.ndimage import gaussian_filter1d
 
 from skyfix.channel.link import COLUMNS, headline, mode_name, mode_rows
 from skyfix.channel.skypath import SkyPath
@@ -19,6 +20,7 @@ from skyfix.report.pages import data_uri, write_page
 __all__ = ["write_report"]
 
 _SHOWN_DB = 40
+_BLUR_S = 30e-6
 _LAYER_COLOURS = dict(zip(("F2", "E", "Es", "F1"), COLOURS, strict=False))
 
 
@@ -50,7 +52,11 @@ def _ray_figure(path: SkyPath, seed: int | None, modes: list[dict[str, Any]]) ->
 def _scattering_figure(scattering: Scattering) -> Figure:
     figure = Figure(figsize=(11, 4.4), layout="constrained")
     axes = figure.add_subplot()
-    level_db = 10 * np.log10(np.maximum(scattering.power / scattering.power.max(), 1e-9))
+    # The probe is fine enough to show each tap, so they are blurred back into profiles.
+    power = gaussian_filter1d(
+        scattering.power, _BLUR_S / np.diff(scattering.delay_s[:2])[0], axis=0
+    )
+    level_db = 10 * np.log10(np.maximum(power / power.max(), 1e-9))
     drawn = axes.pcolormesh(
         1e3 * scattering.delay_s, scattering.doppler_hz, level_db.T, vmin=-_SHOWN_DB, vmax=0
     )

@@ -17,7 +17,10 @@ __all__ = ["DelayBatch", "as_delay_batch"]
 
 @dataclass(frozen=True)
 class DelayBatch:
-    """Delays and sigmas (batch, pair), each the second station's arrival minus the first's."""
+    """Delays and sigmas (batch, pair), each the second station's arrival minus the first's.
+
+    With no pairs they are (batch, station), against any one instant.
+    """
 
     stations: int
     pairs: Int64
@@ -38,6 +41,12 @@ class DelayBatch:
         out = np.empty(shape), np.empty(shape), np.empty(shape, np.int64)
         delays_m = np.multiply(delays_s, LIGHT_M_S, dtype=float, order="C")
         sigmas_m = np.multiply(sigmas_s, LIGHT_M_S, dtype=float, order="C")
+        if not len(self.pairs):
+            heard = np.isfinite(delays_m)
+            groups = np.where(
+                heard, np.argmax(heard, axis=1, keepdims=True), np.arange(self.stations)
+            )
+            return delays_m, np.where(heard, sigmas_m**2 / 2, np.inf), groups
         close_pairs(self.pairs, delays_m, sigmas_m, *out)
         return out
 

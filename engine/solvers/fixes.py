@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyfix.geodesy import from_unit, path_length_m
+from skyfix.geodesy import FlatMap, from_unit, path_length_m, to_unit
 from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.link_modes import LinkMode
 from skyfix.kernels.status import Status
@@ -17,6 +17,7 @@ from skyfix.solvers.arrivals import Arrivals
 __all__ = ["Draft", "Ellipses", "Fixes"]
 
 _CHI_SQUARE_95 = -2 * math.log(0.05)  # in two dimensions
+_WIDEST_M = 5000e3  # that is drawn
 
 
 class Ellipses(NamedTuple):
@@ -74,6 +75,29 @@ class Fixes:
             np.sqrt(_CHI_SQUARE_95 * np.maximum(mean - radius, 0)),
             np.degrees(np.arctan2(2 * cross, north - east)) / 2 % 180,
         )
+
+    def rows(self, rows: ArrayLike) -> "Fixes":
+        """The fixes at a list of rows."""
+        return Fixes(**{name: values[rows] for name, values in vars(self).items()})
+
+    def outline_deg(self, row: int) -> Float64:
+        """Latitude and longitude, (point, 2), anticlockwise round one 95 % ellipse."""
+        major_m, minor_m, azimuth_deg = (min(each[row], _WIDEST_M) for each in self.ellipse95)
+        turns = np.linspace(0, 2 * np.pi, 72, endpoint=False)
+        ring = (
+            (major_m * np.cos(turns) + 1j * minor_m * np.sin(turns))
+            * 1j
+            * np.exp(-1j * np.radians(azimuth_deg))
+        )
+        flat = FlatMap(to_unit(np.array([self.lat_deg[row], self.lon_deg[row]])))
+        return np.column_stack(from_unit(flat.unproject(np.column_stack((ring.real, ring.imag)))))
+
+    def holds(self, east_m: Float64, north_m: Float64) -> NDArray[np.bool_]:
+        """Whether each 95 % ellipse holds a point that lies so far from its fix."""
+        (east, cross), (_, north) = np.moveaxis(self.covariance_m2, 0, -1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            spread = north * east_m**2 - 2 * cross * east_m * north_m + east * north_m**2
+            return spread <= _CHI_SQUARE_95 * (east * north - cross**2)
 
     def error_m(self, truth_deg: ArrayLike) -> Float64:
         """The distance from each fix to the true position, (2,) or (batch, 2)."""

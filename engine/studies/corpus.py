@@ -1,5 +1,6 @@
 """Writing a corpus, a block at a time, so that a run that was killed can resume."""
 
+import functools
 import math
 import shutil
 from collections.abc import Callable
@@ -16,7 +17,8 @@ from skyfix.checks import as_count
 from skyfix.errors import InputError
 from skyfix.io.corpora import create_arrays, open_corpus, read_settings, seal, storable
 from skyfix.io.files import require_space
-from skyfix.parallel import run_chunks, worker_count
+from skyfix.kernels.arrays import Int64
+from skyfix.parallel import run_chunks, spread, worker_count
 from skyfix.studies.samples import MOST_SAMPLES, Sampler, as_indices
 from skyfix.studies.scenario_files import AnyScenario, from_table, load_scenario, to_table
 from skyfix.tdoa.features import CSI, MAPS, Batch
@@ -28,6 +30,7 @@ GENERATOR = 1
 
 _BLOCK_BYTES, _IQ_CHUNK_BYTES = 10_000_000, 6_200_000
 _BLOCK = 2000
+_MOST_DRIVERS = 32  # blocks under way on a cluster; each takes 50 MB here
 
 
 def _chunk_sizes(example: Batch) -> dict[str, int]:
@@ -39,13 +42,17 @@ def _chunk_sizes(example: Batch) -> dict[str, int]:
 
 
 def _write_block(
-    sampler: Sampler, arrays: dict[str, Any], rows: slice, progress: Callable[[int], None]
+    sampler: Sampler,
+    make: Callable[[Int64], Batch],
+    arrays: dict[str, Any],
+    rows: slice,
+    progress: Callable[[int], None],
 ) -> None:
     inner = arrays["iq"].chunks[0] if sampler.iq else 1
     step, parts = max(sampler.chunk // inner, 1) * inner, []
     for first in range(rows.start, rows.stop, step):
         last = min(first + step, rows.stop)
-        parts.append(sampler.gather(np.arange(first, last), workers=1))
+        parts.append(make(np.arange(first, last)))
         if sampler.iq:
             arrays["iq"][first:last] = parts[-1].pop("iq")
         progress(last - first)
@@ -106,6 +113,7 @@ def write_corpus(
     augment: bool = True,
     force: bool = False,
     workers: int | None = None,
+    cluster: str | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> int:
     """Write `count` samples of a scenario as Zarr, and return how many had yet to be made.
@@ -118,13 +126,12 @@ def write_corpus(
         augment: Jitter, mistune and filter the training split.
         force: Replace a corpus that was made with other settings.
         workers: Threads; None uses every core. The result does not depend on it.
+        cluster: The address of a Dask scheduler, whose workers then make the samples.
         progress: Takes how many more samples are done, and of how many.
     """
     sampler = Sampler(load_scenario(scenario), seed, bool(iq), bool(augment))
-    count, threads = (
-        as_count("count", count, minimum=1, maximum=MOST_SAMPLES),
-        worker_count(workers),
-    )
+    count = as_count("count", count, minimum=1, maximum=MOST_SAMPLES)
+    worker_count(workers)
     out = Path(out).resolve()
     partial = Path(f"{out}.partial")
     settings = {
@@ -153,10 +160,13 @@ def write_corpus(
 
     def work(rows: slice) -> None:
         if rows.start not in done:
-            _write_block(sampler, arrays, rows, lambda more: progress(more, count))
+            _write_block(sampler, make, arrays, rows, lambda more: progress(more, count))
             (partial / f".done.{rows.start}").touch()
 
-    run_chunks(work, count, chunk=block, workers=threads)
+    with spread(
+        functools.partial(sampler.gather, workers=1), workers, cluster, most=_MOST_DRIVERS
+    ) as (make, threads):
+        run_chunks(work, count, chunk=block, workers=threads)
     for leftover in (*partial.glob("*/*.partial"), *partial.glob(".done.*")):
         leftover.unlink()
     seal(partial)

@@ -18,7 +18,7 @@ from skyfix.draws import Stream, uniform
 from skyfix.kernels.arrays import Float64
 from skyfix.studies.scenario import Scenario
 from skyfix.studies.scenario_files import load_scenario
-from skyfix.studies.worlds import FreePair, Routes, Setting, Sky
+from skyfix.studies.worlds import FreePair, Setting, Sky
 
 __all__ = ["RandomModes", "mixed_scenario"]
 
@@ -35,7 +35,7 @@ def _log_uniform(low: float, high: float, draws: Float64) -> Float64:
 class RandomModes(FreePair):
     """One to four modes a link, from steady to fluttering. The first is within 9 dB of any other."""
 
-    def _routes(self, setting: Setting, arrival_s: Float64) -> Routes:
+    def _paths(self, setting: Setting, arrival_s: Float64) -> Paths:
         shared = (
             uniform(setting.seed, setting.trials, Stream.HOPS, 4)
             .repeat(2, axis=0)
@@ -68,7 +68,7 @@ class RandomModes(FreePair):
         records["level"], records["scale"] = exists, scale_s * setting.rate_hz
         records["first_bin"], records["bins"] = scale_s > 0, np.where(scale_s, _TAPS, 1)
         bins = np.concatenate((SINGLE_BIN, gamma_bins(2.0, _TAPS)))
-        return Routes(arrival_s, Paths(records, bins), setting.carriers_hz)
+        return Paths(records, bins)
 
 
 @cache

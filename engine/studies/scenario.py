@@ -18,7 +18,7 @@ from skyfix.ionosphere.model import CARRIERS_HZ
 from skyfix.kernels.arrays import Float64
 from skyfix.studies.worlds import FreePair, Sky, World
 
-__all__ = ["Region", "Scenario"]
+__all__ = ["DelayErrors", "Region", "Scenario"]
 
 _LONGEST_S = 30 * 86_400.0
 
@@ -33,6 +33,26 @@ class Region:
     def __post_init__(self) -> None:
         check_span("lat_deg", self.lat_deg, -90, 90)
         check_span("lon_deg", self.lon_deg, -360, 360)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DelayErrors:
+    """What stands in for an estimator in a study of delays alone.
+
+    Each arrival has a Gaussian error of `sigma_s`, which the solver is told. A share of them is
+    also late by a draw from `outlier_s`, as if an echo were taken, and a share is missing.
+    """
+
+    sigma_s: float = 3e-6
+    outlier_share: float = 0.0
+    outlier_s: Span = (0.3e-3, 3e-3)
+    missing_share: float = 0.0
+
+    def __post_init__(self) -> None:
+        as_number("sigma_s", self.sigma_s, minimum=1e-12, maximum=0.1)
+        as_number("outlier_share", self.outlier_share, minimum=0, maximum=1)
+        check_span("outlier_s", self.outlier_s, -1, 1)
+        as_number("missing_share", self.missing_share, minimum=0, maximum=1)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +76,14 @@ class Scenario:
     carrier_hz: Span = 7.23e6
     snr_db: Span = (-10.0, 20.0)
     time: datetime | None = None
+    delay_errors: DelayErrors = field(default_factory=DelayErrors)
 
     def __post_init__(self) -> None:
         kinds = {
             "channel": World,
             "source": Transmitter,
             "impairments": Impairments,
+            "delay_errors": DelayErrors,
             "transmitter": Region | None,
         }
         for name, kind in kinds.items():

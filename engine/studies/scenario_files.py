@@ -25,7 +25,16 @@ from skyfix.io.stations import read_stations
 from skyfix.studies.scenario import Scenario
 from skyfix.studies.worlds import World
 
-__all__ = ["BUILT_IN", "AnyScenario", "from_table", "load_scenario", "scenario_text", "to_table"]
+__all__ = [
+    "BUILT_IN",
+    "AnyScenario",
+    "from_table",
+    "load_scenario",
+    "read_settings",
+    "resolved",
+    "scenario_text",
+    "to_table",
+]
 
 AnyScenario = Scenario | str | PathLike[str]
 
@@ -75,12 +84,12 @@ def _of_kind(place: str, table: dict[str, Any], folder: Path) -> Any:
     return build(kind, to_table(SOURCES[name]) | table if name in SOURCES else table, place)
 
 
-def _resolved(place: str, value: Any, folder: Path) -> Any:
+def resolved(place: str, value: Any, folder: Path) -> Any:
     """A setting, with its kinds built and the files that it names read."""
     key = place.rpartition(".")[2]
     if isinstance(value, list):
         numbered = [f".{i + 1}" * isinstance(each, dict) for i, each in enumerate(value)]
-        return [_resolved(place + i, each, folder) for i, each in zip(numbered, value, strict=True)]
+        return [resolved(place + i, each, folder) for i, each in zip(numbered, value, strict=True)]
     if isinstance(value, bool) and key not in ("reduced", "iq"):
         return str(value).lower()  # or it would pass for a number
     if isinstance(value, str):
@@ -92,7 +101,7 @@ def _resolved(place: str, value: Any, folder: Path) -> Any:
     if not isinstance(value, dict) or key in _READERS:
         return value
     table = {
-        name: _resolved(f"{place}.{name}".lstrip("."), each, folder) for name, each in value.items()
+        name: resolved(f"{place}.{name}".lstrip("."), each, folder) for name, each in value.items()
     }
     return _of_kind(place, table, folder) if key in _KINDS else table
 
@@ -118,7 +127,7 @@ def from_table(table: Mapping[str, Any], source: str, folder: Path) -> Scenario:
             )
         if "time" in settings:
             settings["time"] = as_times("time", settings["time"]).item()
-        return build(Scenario, _resolved("", _with_space_weather(settings, folder), folder))
+        return build(Scenario, resolved("", _with_space_weather(settings, folder), folder))
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
 
@@ -150,14 +159,19 @@ def to_table(value: Any) -> Any:
     )
 
 
+def read_settings(name: str | PathLike[str]) -> dict[str, Any]:
+    """The tables of a built-in scenario, or of a file."""
+    if not isinstance(name, str | PathLike):
+        raise InputError(f"scenario={name!r} must be a name, a TOML file or a skyfix.Scenario")
+    try:
+        return tomllib.loads(scenario_text(name))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from error
+
+
 def load_scenario(scenario: AnyScenario) -> Scenario:
     """A scenario from its built-in name or its TOML file; a `Scenario` is returned as it is."""
     if isinstance(scenario, Scenario):
         return scenario
-    if not isinstance(scenario, str | PathLike):
-        raise InputError(f"scenario={scenario!r} must be a name, a TOML file or a skyfix.Scenario")
-    try:
-        table = tomllib.loads(scenario_text(scenario))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{scenario} is not valid TOML: {error}") from error
-    return from_table(table, str(scenario), Path(scenario).parent)
+    settings = {key: value for key, value in read_settings(scenario).items() if key != "study"}
+    return from_table(settings, str(scenario), Path(scenario).parent)

@@ -3,7 +3,6 @@
 import itertools
 import json
 import math
-import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -16,7 +15,7 @@ import numpy as np
 
 from skyfix.checks import as_count, as_number, as_seed, choose
 from skyfix.errors import InputError, SkyfixError
-from skyfix.io.files import writable_folder
+from skyfix.io.files import total_memory, writable_folder
 from skyfix.io.tables import write_table
 from skyfix.models.network import Architecture, Network
 from skyfix.models.training import Epoch, Examples, Recipe, Resident, device_memory, fit
@@ -87,9 +86,7 @@ def _examples(
 ) -> Examples:
     """In memory if they fit in half of it; else waveforms are fetched a batch at a time."""
     size = count * sum(each.nbytes for each in origin.fetch(inputs, split, np.arange(1)).values())
-    host = (
-        os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 16e9
-    )
+    host = total_memory()
 
     def advance(done: int) -> None:
         progress(f"{split.capitalize()} samples", done, count)

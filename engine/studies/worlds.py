@@ -29,7 +29,7 @@ _MOST_MODES = 16
 
 
 class Setting(NamedTuple):
-    """What is drawn before the channel. `heard` (trial, link) numbers the receivers in use."""
+    """What is drawn before the channel. `heard` (trial, link) numbers the receivers in use, rising."""
 
     seed: int
     trials: Int64
@@ -40,24 +40,39 @@ class Setting(NamedTuple):
     carriers_hz: Float64
     rate_hz: float
 
+    @property
+    def ends_deg(self) -> tuple[Float64, Float64]:
+        """Each link's transmitter and receiver, to broadcast to (trial, link, 2)."""
+        every = self.heard.shape[1] == len(self.stations_deg)
+        return self.transmitters_deg[
+            :, np.newaxis
+        ], self.stations_deg if every else self.stations_deg[self.heard]
+
     def by_link(self, draw: Callable[..., Float64], stream: Stream, *shape: int) -> Float64:
         """Draws (trial, link, *shape) that belong to the receiver, whichever others are in use."""
         every = draw(self.seed, self.trials, stream, len(self.stations_deg), *shape)
+        if self.heard.shape[1] == len(self.stations_deg):
+            return every
         return every[np.arange(len(self.trials))[:, np.newaxis], self.heard]
 
 
-class Routes(NamedTuple):
+@dataclass(frozen=True)
+class Routes:
     """First arrivals (trial, link), and paths with a row for each trial and link in turn.
 
     `told_f107` is the flux that an estimator or solver may know. Only an ionosphere has `links`.
     """
 
     arrival_s: Float64
-    paths: Paths
+    make_paths: Callable[[], Paths]  # a study of delays alone never needs them
     carriers_hz: Float64
     f107: Float64 | None = None
     told_f107: Float64 | None = None
     links: SkyLinks | None = None
+
+    @cached_property
+    def paths(self) -> Paths:
+        return self.make_paths()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +84,9 @@ class _Fading:
             as_modes(self.preset)
 
     def _routes(self, setting: Setting, arrival_s: Float64) -> Routes:
+        return Routes(arrival_s, lambda: self._paths(setting, arrival_s), setting.carriers_hz)
+
+    def _paths(self, setting: Setting, arrival_s: Float64) -> Paths:
         if self.preset is not None:
             modes = as_modes(self.preset)
             one = paths_of(modes, setting.rate_hz)
@@ -76,7 +94,7 @@ class _Fading:
             first_s = min(mode.delay_s for mode in modes)
             records["delay"] += (arrival_s.reshape(-1, 1) - first_s) * setting.rate_hz
             records["level"] = sum(10 ** (mode.power_db / 10) for mode in modes) ** -0.5
-            return Routes(arrival_s, one._replace(records=records), setting.carriers_hz)
+            return one._replace(records=records)
         draws = setting.by_link(uniform, Stream.PATHS, 5).reshape(-1, 5)
         records = new_paths(
             setting.rate_hz,
@@ -85,7 +103,7 @@ class _Fading:
             spread_hz=within((0.3, 1.8), draws[:, 1:2]),
             shift_hz=within((-1.0, 1.0), draws[:, 2:3]) + within((-0.5, 0.5), draws[:, 3:5]),
         )
-        return Routes(arrival_s, Paths(records), setting.carriers_hz)
+        return Paths(records)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,8 +151,7 @@ class Mirror(_Fading):
         return np.abs(common_m + self.scatter_m * setting.by_link(normal, Stream.SCATTER))
 
     def draw(self, setting: Setting) -> Routes:
-        ends_deg = setting.transmitters_deg[:, np.newaxis], setting.stations_deg[setting.heard]
-        paths_m = path_length_m(*ends_deg, hops=self.hops, height_m=self.heights_m(setting))
+        paths_m = path_length_m(*setting.ends_deg, hops=self.hops, height_m=self.heights_m(setting))
         return self._routes(setting, paths_m / LIGHT_M_S)
 
 
@@ -204,7 +221,7 @@ class Sky:
         sporadic_hz = within(self.sporadic_e_hz, draws[2]) * (draws[3] < self.sporadic_e_chance)
         sky = self.ionosphere.driven(f107=f107, kp=kp, sporadic_e_hz=sporadic_hz)
         carriers_hz = self._carriers_hz(setting, sky, draws[4])
-        ends_deg = setting.transmitters_deg[:, np.newaxis], setting.stations_deg[setting.heard]
+        ends_deg = setting.ends_deg
 
         def trace(later_s: float) -> SkyModes:
             modes = trace_link(
@@ -246,7 +263,12 @@ class Sky:
         )
         told = np.clip(f107 * (1 + self.f107_error * (2 * draws[5] - 1)), FLUXES[0], FLUXES[-1])
         return Routes(
-            arrival_s, links.held(setting.rate_hz), carriers_hz[:, 0], f107[:, 0], told[:, 0], links
+            arrival_s,
+            lambda: links.held(setting.rate_hz),
+            carriers_hz[:, 0],
+            f107[:, 0],
+            told[:, 0],
+            links,
         )
 
 
