@@ -32,7 +32,12 @@ from .errors import SolverUnavailableError as SolverUnavailableError
 from .field import locate as locate
 from .field import locate_recordings as locate_recordings
 from .field import locate_table as locate_table
+from .field.campaign import receiver_biases as receiver_biases
+from .field.campaign import save_segments as save_segments
+from .field.campaign import score_campaign as score_campaign
 from .geodesy import path_length_m as path_length_m
+from .io.biases import read_biases as read_biases
+from .io.biases import write_biases as write_biases
 from .io.calibrations import read_calibration as read_calibration
 from .io.calibrations import write_calibration as write_calibration
 from .io.corpora import open_corpus as open_corpus
@@ -41,6 +46,8 @@ from .io.ionosondes import read_soundings as read_soundings
 from .io.results import open_results as open_results
 from .io.signals import open_signal as open_signal
 from .io.space_weather import read_space_weather as read_space_weather
+from .io.stations import Station as Station
+from .io.stations import read_station_table as read_station_table
 from .io.stations import read_stations as read_stations
 from .ionosphere import Calibration as Calibration
 from .ionosphere import Ionosphere as Ionosphere

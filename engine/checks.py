@@ -3,6 +3,7 @@
 import difflib
 import math
 import numbers
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -17,6 +18,7 @@ __all__ = [
     "MAX_STATIONS",
     "as_batch",
     "as_count",
+    "as_instant",
     "as_number",
     "as_numbers",
     "as_positions",
@@ -121,6 +123,14 @@ def as_times(name: str, value: object) -> NDArray[np.datetime64]:
     if not known.all():
         raise InputError(f"{name}={times[~known][0]} is not within the years 1930 to 2069")
     return times
+
+
+def as_instant(name: str, text: object) -> np.datetime64:
+    """One time, keeping the nanoseconds of its text."""
+    digits = re.search(r"[.,]\d{6}(\d{1,3})", str(text))
+    return as_times(name, text)[()] + np.timedelta64(
+        int(digits[1].ljust(3, "0")) if digits else 0, "ns"
+    )
 
 
 def as_batch(name: str, value: ArrayLike, *axes: str, real: bool = False) -> NDArray[Any]:

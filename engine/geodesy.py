@@ -9,7 +9,7 @@ from pymap3d.latitude import geodetic2parametric, parametric2geodetic
 from skyfix.checks import as_positions, numeric
 from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
-from skyfix.kernels.earth import EQUATOR_M, FLATTENING, LIGHT_M_S, path_lengths
+from skyfix.kernels.earth import EQUATOR_M, FLATTENING, LIGHT_M_S, hop_paths, path_lengths
 
 __all__ = [
     "LIGHT_M_S",
@@ -17,6 +17,7 @@ __all__ = [
     "bearing_vectors",
     "centre_of",
     "from_unit",
+    "mirror_paths",
     "path_length_m",
     "to_unit",
 ]
@@ -89,6 +90,16 @@ def bearing_vectors(from_deg: Float64, to_deg: Float64) -> Float64:
         np.stack((east, north), axis=-1)
         / np.maximum(np.hypot(east, north), 1e-300)[..., np.newaxis]
     )
+
+
+def mirror_paths(range_m: ArrayLike, hops: ArrayLike, height_m: ArrayLike) -> Float64:
+    """A mirror path's length, and its slopes in range and in height, on a new first axis."""
+    shaped = np.broadcast_arrays(range_m, hops, height_m)
+    out = np.empty((3, *shaped[0].shape))
+    hop_paths(
+        *(each.astype(np.float64, order="C").reshape(-1) for each in shaped), out.reshape(3, -1)
+    )
+    return out
 
 
 def path_length_m(

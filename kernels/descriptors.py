@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Float32, Split, get
+from skyfix.kernels.arrays import Complex64, Float32, Split, get, scratch
 from skyfix.kernels.elementary import conj, log, summed
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.lanes import LANES, join, load, splat, total
-from skyfix.kernels.spectra import FLOOR, Welch
+from skyfix.kernels.spectra import FLOOR, Welch, segment_spectra, sum_power, unit_scale
 
 __all__ = [
     "BANDWIDTH",
@@ -18,6 +18,7 @@ __all__ = [
     "OFFSET",
     "SIR",
     "SNR",
+    "describe_signal",
     "describe_spectrum",
     "frequency_offset",
 ]
@@ -91,3 +92,12 @@ def describe_spectrum(powers: Float32, share: float, out: Float32) -> None:
     out[BANDWIDTH] += share * math.sqrt(
         12 * max(square / signal - (mean / signal) ** 2, 0.0) + _BANDS**-2.0
     )
+
+
+@kernel
+def describe_signal(welch: Welch, iq: Complex64, out: Float32) -> None:
+    """The same, from one signal's samples."""
+    spectra, powers = scratch(2 * welch.plan.size * welch.starts.size), scratch(welch.plan.size)
+    segment_spectra(welch, iq, 0, spectra, unit_scale(iq))
+    sum_power(spectra, powers)
+    describe_spectrum(powers, 1.0, out)

@@ -20,6 +20,7 @@ __all__ = [
     "dot",
     "ground_range",
     "hop_path",
+    "hop_paths",
     "local_axes",
     "normalised",
     "path_lengths",
@@ -147,3 +148,10 @@ def path_lengths(
             (ends[i, 0], ends[i, 1], ends[i, 2]),
         )
         out[i] = hop_path(ground_range(start, end)[0], int(hops[i]), heights_m[i])[0]
+
+
+@kernel
+def hop_paths(ranges_m: Float64, hops: Float64, heights_m: Float64, out: Float64) -> None:
+    """The three results of `hop_path`, (3, path)."""
+    for i in range(ranges_m.size):
+        out[0, i], out[1, i], out[2, i] = hop_path(ranges_m[i], int(hops[i]), heights_m[i])

@@ -33,10 +33,13 @@ from skyfix.kernels.tracks import cross_blocks, keep_window
 from skyfix.kernels.weighting import describe, table, weigh_by_coherence, weigh_by_power
 from skyfix.kernels.whitening import quantile
 
-__all__ = ["BINS", "CHANNELS", "LAGS", "gather_evidence"]
+__all__ = ["AUTO_MEANS", "AUTO_POWERS", "BINS", "CHANNELS", "LAGS", "gather_evidence"]
 
 BINS, LAGS, CHANNELS = 1024, 128, 33
 """So many bins about the signal's centre give so many lags, a bin span's inverse apart."""
+
+AUTO_POWERS, AUTO_MEANS = [10, 21], [13, 24]
+"""The channels of each end's autocorrelation: its power, and its mean."""
 
 _ZERO = LAGS // 2
 _SHORT, _LONG = 0.85, 2.0  # sigmas of the two averages over time, in segments

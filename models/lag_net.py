@@ -23,6 +23,7 @@ _PEAKS = 4
 _LAGS = np.arange(1 - _REACH, _REACH, dtype=np.float32)
 _FAR = 400.0  # a lag beyond the axis is taken as anywhere within this
 _FINEST = 0.004  # the narrowest density's scale
+_LOGISTIC_SIGMA = np.pi / np.sqrt(3)
 _ONE_SIDE = 0.6  # a peak is whatever lies this near to its centre, or within its own width
 
 
@@ -129,13 +130,14 @@ class LagNet(Network):
         gaps = jnp.abs(mixture.centres[:, :, None] - mixture.centres[:, None])
         near = gaps < _ONE_SIDE + 2 * mixture.scales[:, :, None]
         tight = jnp.maximum(1 - gaps / (2 * _ONE_SIDE), 0)
-        lags, chances = [], []
+        lags, chances, widths = [], [], []
         for _ in range(_PEAKS):
             best = jnp.argmax(jnp.sum(tight * left[:, None], axis=-1) + 1e-3 * left, axis=1)
             own = left * near[jnp.arange(len(best)), best]
             sharpened = own / mixture.scales + 1e-30
             lags.append(jnp.sum(sharpened * mixture.centres, axis=1) / sharpened.sum(axis=1))
             chances.append(own.sum(axis=1))
+            widths.append(jnp.sum(own * mixture.scales, axis=1) / (chances[-1] + 1e-30))
             left -= own
         low, high = jnp.full(len(weights), np.log(_FINEST)), jnp.full(len(weights), np.log(_FAR))
         away = lags[0][:, None] - mixture.centres
@@ -148,4 +150,8 @@ class LagNet(Network):
             holds = jnp.sum(weights * (edges[0] - edges[1]), axis=1) > 0.95
             low, high = jnp.where(holds, low, middle), jnp.where(holds, middle, high)
         peaks = {"lags": jnp.stack(lags, axis=1), "chances": jnp.stack(chances, axis=1)}
-        return {"lag": lags[0], "sigma": jnp.exp(high) / 1.96} | peaks
+        return {
+            "lag": lags[0],
+            "sigma": jnp.exp(high) / 1.96,
+            "width": _LOGISTIC_SIGMA * widths[0],
+        } | peaks

@@ -9,6 +9,7 @@ from skyfix.cli.channel import channel
 from skyfix.cli.corpus import corpus
 from skyfix.cli.demo import demo
 from skyfix.cli.evaluate import evaluate
+from skyfix.cli.inspect import inspect
 from skyfix.cli.link import link
 from skyfix.cli.locate import locate
 from skyfix.cli.plan import plan
@@ -30,6 +31,7 @@ app = typer.Typer(
 for command in (
     demo,
     locate,
+    inspect,
     link,
     channel,
     simulate,

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -45,13 +46,19 @@ ScenarioName = Annotated[
 
 
 @contextmanager
-def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bars(*, transient: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Bars on standard error, and a function of a stage's name, how much more is done, and its size."""
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as bars:
+    with Progress(
+        *columns,
+        console=Console(stderr=True),
+        redirect_stdout=False,
+        transient=transient,
+        disable=transient and not sys.stderr.isatty(),
+    ) as bars:
         first = bars.add_task("Starting (the first run compiles)", total=None)
         tasks, lock = {}, threading.Lock()
 
@@ -68,9 +75,9 @@ def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 @contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(unit: str, *, transient: bool = False) -> Iterator[Callable[[int, int], None]]:
     """The same, for work of one stage."""
-    with progress_bars() as advance:
+    with progress_bars(transient=transient) as advance:
         yield partial(advance, unit)
 
 

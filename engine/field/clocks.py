@@ -1,16 +1,15 @@
-"""Fitting a receiver's clock to its time stamps, and resampling onto a grid of true time."""
+"""Fitting a receiver's clock to its time stamps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from skyfix.io.kiwi import Recording
-from skyfix.kernels.arrays import Complex64, Float64
-from skyfix.kernels.resample import resample, sinc_table
+from skyfix.errors import InputError
+from skyfix.io.recordings import WEEK_S, Recording
+from skyfix.kernels.arrays import Float64
 
-__all__ = ["WEEK_S", "Clock", "fit_clock", "nearest_week", "on_grid"]
-
-WEEK_S = 604_800
+__all__ = ["Clock", "fit_clock", "nearest_week", "time_origin"]
 
 _STALE_BLOCKS = 2  # the server stamps a stream's first blocks with old times
 _STEP_S = 5e-6  # healthy stamps stray by 0.2 us; more than this is a jump
@@ -44,18 +43,56 @@ def nearest_week(times_s: Float64, near_s: float) -> Float64:
     return times_s - WEEK_S * np.round((times_s - near_s) / WEEK_S)
 
 
-def fit_clock(recording: Recording, near_s: float) -> Clock | None:
-    """Fit a line to each run of stamps that advance steadily; None if there is no such run.
+def time_origin(recordings: Sequence[Recording]) -> tuple[int | None, float]:
+    """The GPS week that times count from, None if no date is known, and a time amid the recordings'."""
+    timed = [
+        (each.week, known[-1])
+        for each in recordings
+        if (known := each.stamps_s[np.isfinite(each.stamps_s)]).size
+    ]
+    dated = sorted(
+        (round(week - last_s / WEEK_S), last_s) for week, last_s in timed if week is not None
+    )
+    if dated:
+        return dated[len(dated) // 2][0], float(dated[len(dated) // 2][1])
+    return None, float(sorted(last_s for _, last_s in timed)[len(timed) // 2]) if timed else 0.0
 
-    Lost blocks show only as a jump in time, so a jump ends a run. Times are in the week nearest to
-    `near_s`.
+
+def fit_clock(recording: Recording, week: int | None, near_s: float) -> Clock | None:
+    """The stretches whose time is known, from the start of a week; None if there is none."""
+    if recording.week is not None and week is not None:
+        near_s = (recording.week - week) * WEEK_S
+    if recording.kind == "KiwiSDR":
+        return _fitted(recording, near_s)
+    known, edges = (
+        np.isfinite(recording.stamps_s),
+        np.append(recording.block_starts, recording.clip.size),
+    )
+    if not known.any():
+        return None
+    spans, stamps_s = (
+        np.column_stack((edges[:-1], edges[1:]))[known].astype(np.float64),
+        recording.stamps_s[known],
+    )
+    stamps_s += nearest_week(stamps_s[:1], near_s) - stamps_s[0]
+    if np.any(np.diff(stamps_s) <= 0):
+        raise InputError(f"{recording.path}: the times of its captures go backwards")
+    return Clock(
+        spans, stamps_s[:, np.newaxis] + (spans - spans[:, :1]) / recording.clip.sample_rate_hz
+    )
+
+
+def _fitted(recording: Recording, near_s: float) -> Clock | None:
+    """Fit a line to each run of stamps that advance steadily.
+
+    Lost blocks show only as a jump in time, so a jump ends a run.
     """
     stamps_s = nearest_week(recording.stamps_s, near_s)
     stamps_s[:_STALE_BLOCKS] = np.nan
-    edges = np.append(recording.block_starts, len(recording.samples))
+    edges = np.append(recording.block_starts, recording.clip.size)
     lengths = np.diff(recording.block_starts)
     periods_s = np.diff(stamps_s) / lengths
-    plausible = np.abs(periods_s * recording.nominal_rate_hz - 1) < _RATE_TOLERANCE
+    plausible = np.abs(periods_s * recording.clip.sample_rate_hz - 1) < _RATE_TOLERANCE
     if not plausible.any():
         return None
     period_s = np.median(periods_s[plausible])
@@ -80,13 +117,3 @@ def fit_clock(recording: Recording, near_s: float) -> Clock | None:
         if spans_s[index, 1] < spans_s[keep[0], 0] + period_s:
             keep.insert(0, index)
     return Clock(spans[keep], spans_s[keep])
-
-
-def on_grid(recording: Recording, clock: Clock, times_s: Float64, rate_hz: float) -> Complex64:
-    """The recording at these true times, which lie 1 / `rate_hz` apart; zero in its gaps."""
-    iq = recording.samples.astype(np.float32).view(np.complex64).ravel()
-    out = np.empty(len(times_s), np.complex64)
-    # Rates that differ only by the oscillators' tolerance need no narrower filter.
-    cutoff = min(round(rate_hz / clock.rate_hz, 2), 1.0)
-    resample(iq, clock.positions(times_s), sinc_table(cutoff), out)
-    return out

@@ -1,22 +1,26 @@
 """From signals on one time grid to a fix."""
 
+from functools import partial
 from itertools import combinations
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from skyfix.checks import as_batch, as_number, as_sample_rate, as_samples, as_stations, choose
 from skyfix.errors import InputError
+from skyfix.field.offsets import MAX_OFFSET_HZ, find_offsets_hz, retuned
+from skyfix.field.peaks import solve_delays
 from skyfix.geodesy import LIGHT_M_S, path_length_m
+from skyfix.ionosphere import Ionosphere
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.parallel import rows_per_chunk, run_chunks
 from skyfix.solvers import Fixes
-from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, model_sigma_s, solve_batch
-from skyfix.solvers.delays import DelayBatch
+from skyfix.solvers.arrivals import Hints
+from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver
 from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 
-__all__ = ["locate", "measure_delays", "solve_delays", "station_pairs"]
+__all__ = ["locate", "measure_delays", "network_lag_s", "station_pairs"]
 
 _PARTNERS = 6  # on each side, so up to 13 stations make every pair
 _ECHO_S = 0.008  # how much later than the first arrival the strongest may come
@@ -31,6 +35,12 @@ def station_pairs(stations: int, pairs: str = "all") -> Int64:
         return np.column_stack((np.zeros(stations - 1, np.int64), np.arange(1, stations)))
     every = combinations(range(stations), 2)
     return np.array([(a, b) for a, b in every if min(b - a, stations + a - b) <= _PARTNERS])
+
+
+def network_lag_s(stations: Float64, duration_s: float) -> float:
+    """The longest baseline, with room for echoes unless the signals are short."""
+    baseline_s = path_length_m(stations[:, np.newaxis], stations).max() / LIGHT_M_S
+    return max(min(1.1 * baseline_s + _ECHO_S, duration_s / 8), 1.1 * baseline_s)
 
 
 def measure_delays(
@@ -52,11 +62,11 @@ def measure_delays(
             f"iq has shape {np.shape(iq)}, but stations_deg has {len(stations)} stations; "
             f"expected (batch, {len(stations)}, time)"
         )
-    if max_lag_s is None:
-        baseline_s = path_length_m(stations[pairs[:, 0]], stations[pairs[:, 1]]).max() / LIGHT_M_S
-        # Short signals give up the room for echoes, but never the baseline.
-        max_lag_s = max(min(1.1 * baseline_s + _ECHO_S, samples / 8 / rate_hz), 1.1 * baseline_s)
-    lag_s = as_number("max_lag_s", max_lag_s, above=0)
+    lag_s = (
+        network_lag_s(stations, samples / rate_hz)
+        if max_lag_s is None
+        else as_number("max_lag_s", max_lag_s, above=0)
+    )
     whole = Delays(*np.empty((2, len(batch), len(pairs))))
 
     def work(rows: slice) -> None:
@@ -70,16 +80,11 @@ def measure_delays(
     return whole
 
 
-def solve_delays(
-    delays: Delays, pairs: Int64, stations: Float64, solver: Solver, workers: int | None
-) -> Fixes:
-    """Solve measured delays, allowing also for what the solver's model leaves out.
-
-    With no pairs, each delay is a station's own arrival, and its sigma that of a difference.
-    """
-    sigma_s = np.hypot(delays.sigma_s, model_sigma_s(solver)).clip(max=1.0)
-    batch = DelayBatch(len(stations), pairs, delays.delay_s, sigma_s)
-    return solve_batch(stations, batch, solver, workers)
+def _is_doubtful(delays: Delays, pairs: Int64, stations: int) -> NDArray[np.bool_]:
+    """The rows in which most of some station's pairs are missing, or unsure of their peak."""
+    ends = np.any(pairs[..., np.newaxis] == np.arange(stations), axis=1)
+    poor = np.isnan(delays.delay_s) | (delays.probability < 0.5)
+    return np.any(2 * (poor @ ends.astype(int)) > ends.sum(axis=0), axis=1)
 
 
 def locate(
@@ -91,6 +96,10 @@ def locate(
     solver: str | Solver = DEFAULT_SOLVER,
     pairs: str = "all",
     max_lag_s: float | None = None,
+    max_offset_hz: float = MAX_OFFSET_HZ,
+    time: object = None,
+    carrier_hz: ArrayLike | None = None,
+    ionosphere: Ionosphere | None = None,
     workers: int | None = None,
 ) -> Fixes:
     """Find a transmitter's position from each set of simultaneous signals.
@@ -103,17 +112,39 @@ def locate(
         solver: As `method` in `solve`. The default is for skywave; below HF use "ground-wave".
         pairs: "all", or "reference" to compare each station with station 0 alone.
         max_lag_s: By default, the longest baseline with room for echoes.
+        max_offset_hz: Where a station fits badly or not at all, its tuning is sought within this.
+        time, carrier_hz, ionosphere: As for `solve`.
         workers: Threads; None uses every core. The result does not depend on it.
     """
     stations, method = as_stations(stations_deg), as_solver(solver, "solver")
-    ends = station_pairs(len(stations), pairs)
-    delays = measure_delays(
-        iq,
-        stations,
-        ends,
-        sample_rate_hz=sample_rate_hz,
+    batch, ends = as_batch("iq", iq, "station", "time"), station_pairs(len(stations), pairs)
+    hints, rate_hz = (
+        Hints.of(len(batch), len(stations), time, carrier_hz, ionosphere),
+        as_sample_rate(sample_rate_hz),
+    )
+    reach_hz = as_number("max_offset_hz", max_offset_hz, minimum=0)
+    measure = partial(
+        measure_delays,
+        stations=stations,
+        pairs=ends,
+        sample_rate_hz=rate_hz,
         estimator=estimator,
         max_lag_s=max_lag_s,
-        workers=workers,
     )
-    return solve_delays(delays, ends, stations, method, workers)
+    delays = measure(iq, workers=workers)
+
+    def retune(rows: slice) -> None:
+        row, lag_s = (
+            doubtful[rows.start],
+            max_lag_s or network_lag_s(stations, batch.shape[-1] / rate_hz),
+        )
+        signals = as_samples("iq", batch, slice(row, row + 1))[0]
+        if (offsets_hz := find_offsets_hz(signals, rate_hz, lag_s, reach_hz)).any():
+            for name, values in vars(
+                measure(retuned(signals, offsets_hz, rate_hz), workers=1)
+            ).items():
+                getattr(delays, name)[row] = values[0]
+
+    doubtful = np.flatnonzero(_is_doubtful(delays, ends, len(stations)))
+    run_chunks(retune, len(doubtful) * (reach_hz > 0), chunk=1, workers=workers)
+    return solve_delays(delays, ends, stations, method, workers, hints)

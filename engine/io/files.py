@@ -1,15 +1,17 @@
 """Reading and writing a user's files, with errors that name them."""
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from skyfix.errors import InputError
 
 __all__ = [
+    "file_stems",
     "read_bytes",
     "read_text",
     "refuse_overwrite",
@@ -53,11 +55,21 @@ def writable_folder(folder: Path) -> None:
         ) from error
 
 
-def refuse_overwrite(*paths: Path) -> None:
+def file_stems(names: Sequence[str]) -> list[str]:
+    """Receivers' names, made safe for files."""
+    stems = [re.sub(r"[^\w-]+", "_", name)[:50] or "_" for name in names]
+    if len({stem.casefold() for stem in stems}) < len(stems):
+        raise InputError(
+            "the receivers' names must differ in more than punctuation and letter case"
+        )
+    return stems
+
+
+def refuse_overwrite(*paths: Path, remedy: str = "choose another name, or pass --force") -> None:
     """Raise if any of these exists."""
     for path in paths:
         if path.exists():
-            raise InputError(f"{path} exists already; choose another name, or pass --force")
+            raise InputError(f"{path} exists already; {remedy}")
 
 
 def total_memory() -> float:

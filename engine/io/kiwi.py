@@ -1,49 +1,56 @@
 """KiwiSDR I/Q recordings with GNSS time stamps, and the position files that go with them."""
 
+import contextlib
+import mmap
 import re
 import struct
-from dataclasses import dataclass
+from array import array
+from datetime import datetime
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
+from skyfix.channel.clips import Clip
 from skyfix.errors import InputError
 from skyfix.io.files import read_bytes
-from skyfix.kernels.arrays import Float64, Int64
+from skyfix.io.recordings import WEEK_S, Recording, gps_time
+from skyfix.kernels.arrays import Complex64
 
-__all__ = ["Recording", "find_position", "read_kiwi"]
+__all__ = ["find_position", "is_kiwi", "parse_name", "read_kiwi"]
 
-_LIMIT_MB = 1000  # nearly six hours at 12 kHz
+_LIMIT_GB = 10  # two days at 12 kHz
+_HEADER = 36
+_BLOCK = struct.Struct("<4sIBxII4sI")
 _NO_RECENT_SOLUTION = 252  # and above, in the age byte
 
 _NAME = re.compile(
-    r"\d{8}T\d{6}Z_(?P<hz>\d+)(?:_(?P<station>.+?))?_iq(?: ?\(\d+\))?", re.IGNORECASE
+    r"(?P<time>\d{8}T\d{6}Z)_(?P<hz>\d+)(?:_(?P<station>.+?))?_iq(?: ?\(\d+\))?", re.IGNORECASE
 )
 _NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+))"
 _COORD = re.compile(rf"""['"]coord['"]\s*,\s*\[\s*{_NUMBER}(?:\s*,\s*|\s+){_NUMBER}\s*\]""")
 
 
-@dataclass(frozen=True)
-class Recording:
-    """One receiver's samples, and the time stamp of each block of them.
+def parse_name(path: Path) -> tuple[str, float | None, float | None]:
+    """The station, frequency and time in GPS weeks from kiwirecorder's name; else the stem alone."""
+    name, weeks = _NAME.fullmatch(path.stem), None
+    if not name:
+        return path.stem, None, None
+    with contextlib.suppress(ValueError):
+        time = datetime.strptime(name["time"].upper(), "%Y%m%dT%H%M%SZ")
+        if 2000 <= time.year < 2070:  # a computer with no clock starts in 1970
+            week, seconds = gps_time(np.datetime64(time, "ns"))
+            weeks = week + seconds / WEEK_S
+    return name["station"] or "kiwi_noname", float(name["hz"]), weeks
 
-    Attributes:
-        station: From the file's name; its whole stem if that is not in kiwirecorder's form.
-        centre_hz: From the file's name, or None.
-        nominal_rate_hz: The header's rate, which is rounded.
-        samples: (time, 2), I and Q.
-        block_starts: Each block's first sample.
-        stamps_s: Its time in GPS seconds of the week; NaN with no recent GNSS solution.
-    """
 
-    path: Path
-    station: str
-    centre_hz: float | None
-    nominal_rate_hz: float
-    samples: NDArray[np.int16]
-    block_starts: Int64
-    stamps_s: Float64
+def is_kiwi(path: Path) -> bool:
+    """Whether a time stamp follows the WAV header. Other readers would see only the first block."""
+    try:
+        with path.open("rb") as file:
+            return file.read(_HEADER + 4)[_HEADER:] == b"kiwi"
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 def _sample_rate(path: Path, content: bytes) -> int:
@@ -58,41 +65,67 @@ def _sample_rate(path: Path, content: bytes) -> int:
     return rate
 
 
-def read_kiwi(path: Path) -> Recording:
-    """Read a file made by `kiwirecorder.py -m iq --kiwi-wav`, as far as it is whole.
-
-    A WAV library would stop after the first block, because each has a `data` chunk of its own.
-    """
-    content = read_bytes(path, limit_mb=_LIMIT_MB)
-    rate_hz, view = _sample_rate(path, content), memoryview(content)
-    block = struct.Struct("<4sIBxII4sI")
-    blocks: list[memoryview] = []
-    stamps_s, offset = [], 36
-    while offset + block.size <= len(content):
-        kiwi, size, age, seconds, nanoseconds, data, length = block.unpack_from(content, offset)
-        if (kiwi, size, data, length % 4) != (b"kiwi", 10, b"data", 0) or not length:
+def _index(path: Path, file: BinaryIO, size: int) -> tuple["array[int]", "array[float]"]:
+    """Each whole block's number of samples, and its stamp."""
+    counts, stamps_s, offset = array("q"), array("d"), _HEADER
+    while len(head := file.read(_BLOCK.size)) == _BLOCK.size:
+        kiwi, own, age, seconds, nanoseconds, data, length = _BLOCK.unpack(head)
+        if (kiwi, own, data, length % 4) != (b"kiwi", 10, b"data", 0) or not length:
             # What a crash or a tag editor leaves at the end is harmless; a hole is not.
-            if blocks and b"kiwi\x0a\0\0\0" in content[offset + 1 :]:
-                raise InputError(f"{path} is damaged at byte {offset}: a block should start there")
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+                if counts and content.find(b"kiwi\x0a\0\0\0", offset + 1) >= 0:
+                    raise InputError(
+                        f"{path} is damaged at byte {offset}: a block should start there"
+                    )
             break
-        offset += block.size + length
-        if offset <= len(content):
-            blocks.append(view[offset - length : offset])
+        offset = file.seek(length, 1)
+        if offset <= size:
+            counts.append(length // 4)
             stamps_s.append(seconds + 1e-9 * nanoseconds if age < _NO_RECENT_SOLUTION else np.nan)
-    if not blocks:
+    return counts, stamps_s
+
+
+def read_kiwi(path: Path) -> Recording:
+    """Index a file made by `kiwirecorder.py -m iq --kiwi-wav`, as far as it is whole."""
+    if (size := path.stat().st_size) > _LIMIT_GB * 1e9:
+        raise InputError(f"{path} is larger than the limit of {_LIMIT_GB} GB for such a file")
+    with path.open("rb") as file:
+        rate_hz = _sample_rate(path, file.read(_HEADER))
+        counts, stamps_s = _index(path, file, size)
+    if not counts:
         raise InputError(
             f"{path} has no time-stamped samples; record with kiwirecorder.py -m iq --kiwi-wav"
         )
-    name = _NAME.fullmatch(path.stem)
-    lengths = np.array([len(samples) // 4 for samples in blocks])
+    edges = np.cumsum(np.append(0, counts))
+
+    def fetch(start: int, count: int) -> Complex64:
+        first, last = np.searchsorted(edges, (start, start + count - 1), side="right") - 1
+        begin = _HEADER + (first + 1) * _BLOCK.size + 4 * start
+        words = np.fromfile(
+            path, "<i2", 2 * count + (last - first) * _BLOCK.size // 2, offset=begin
+        )
+        heads = 2 * (edges[first + 1 : last + 1] - start) + np.arange(last - first) * (
+            _BLOCK.size // 2
+        )
+        samples = np.delete(words, (heads[:, np.newaxis] + np.arange(_BLOCK.size // 2)).ravel())
+        return (samples * np.float32(2**-15)).view(np.complex64)
+
+    station, centre_hz, week = parse_name(path)
     return Recording(
         path=path,
-        station=(name["station"] or "kiwi_noname") if name else path.stem,
-        centre_hz=float(name["hz"]) if name else None,
-        nominal_rate_hz=float(rate_hz),
-        samples=np.frombuffer(b"".join(blocks), "<i2").reshape(-1, 2),
-        block_starts=np.cumsum(lengths) - lengths,
+        kind="KiwiSDR",
+        station=station,
+        clip=Clip(
+            name=str(path),
+            size=int(edges[-1]),
+            sample_rate_hz=float(rate_hz),
+            is_audio=False,
+            fetch=fetch,
+        ),
+        centre_hz=centre_hz,
+        block_starts=edges[:-1],
         stamps_s=np.array(stamps_s),
+        week=week,
     )
 
 

@@ -2,7 +2,7 @@
 
 import tarfile
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyfix.errors import InputError
+from skyfix.io.geojson import point
 
-__all__ = ["files_of", "is_sigmf", "open_sigmf", "write_sigmf"]
+__all__ = ["files_of", "geolocation", "is_sigmf", "open_sigmf", "write_sigmf"]
 
 _ENDINGS = (".sigmf-meta", ".sigmf-data", ".sigmf", ".sigmf.gz", ".sigmf.xz", ".sigmf.zip")
 
@@ -56,14 +57,19 @@ def open_sigmf(path: Path) -> Any:
     return recording
 
 
+def geolocation(position_deg: Sequence[float]) -> dict[str, Any]:
+    """A capture's field for a latitude and longitude."""
+    return {"core:geolocation": point(*position_deg, {})["geometry"]}  # type: ignore[call-arg]
+
+
 def write_sigmf(
     path: Path,
     chunks: Iterable[NDArray[Any]],
     sample_rate_hz: float,
     description: str,
-    capture: Mapping[str, Any],
+    captures: Mapping[int, Mapping[str, Any]],
 ) -> None:
-    """Write complex64 or float32 chunks as one capture with these fields."""
+    """Write complex64 or float32 chunks with each capture's fields by its first sample."""
     import sigmf
 
     meta, data = files_of(path)
@@ -81,5 +87,6 @@ def write_sigmf(
     recording = sigmf.SigMFFile(
         data_file=data, global_info={f"core:{k}": v for k, v in fields.items()}
     )
-    recording.add_capture(0, dict(capture))
+    for start, capture in captures.items():
+        recording.add_capture(start, dict(capture))
     recording.tofile(meta)

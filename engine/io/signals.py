@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from skyfix.channel.clips import Clip
 from skyfix.errors import InputError
-from skyfix.io.kiwi import read_kiwi
+from skyfix.io.kiwi import is_kiwi, read_kiwi
 from skyfix.io.sigmf_files import files_of, is_sigmf, open_sigmf, write_sigmf
 
 __all__ = ["encoding_for", "open_signal", "outputs_of", "write_signal"]
@@ -50,20 +51,13 @@ def _raw_layout(path: Path) -> dict[str, Any]:
 
 
 def _open_sound(path: Path, iq: bool | None, rate_hz: float | None) -> Clip:
+    if is_kiwi(path):
+        clip = read_kiwi(path).clip
+        return replace(clip, sample_rate_hz=rate_hz or clip.sample_rate_hz)
     layout = _raw_layout(path)
     try:
-        with path.open("rb") as file:
-            if file.read(40)[36:] == b"kiwi":  # other readers see only its first block
-                recording = read_kiwi(path)
-                samples = recording.samples.astype(np.float32).view(np.complex64)[:, 0] / 2**15
-                return Clip.of(
-                    samples, sample_rate_hz=rate_hz or recording.nominal_rate_hz, name=str(path)
-                )
-            file.seek(0)
-            with soundfile.SoundFile(file, **layout) as sound:
-                size, channels, own_hz = sound.frames, sound.channels, sound.samplerate
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        with path.open("rb") as file, soundfile.SoundFile(file, **layout) as sound:
+            size, channels, own_hz = sound.frames, sound.channels, sound.samplerate
     except soundfile.LibsndfileError as error:
         raise InputError(
             f"{path} is not a sound file, SigMF, or raw samples named {', '.join(_RAW)}"
@@ -151,7 +145,7 @@ def write_signal(path: Path, chunks: Iterable[NDArray[Any]], like: Clip, descrip
         source = Path(like.name)
         first = (open_sigmf(source).get_captures() or [{}])[0] if is_sigmf(source) else {}
         kept = {key: first[key] for key in ("core:frequency", "core:datetime") if key in first}
-        write_sigmf(path, chunks, like.sample_rate_hz, description, kept)
+        write_sigmf(path, chunks, like.sample_rate_hz, description, {0: kept})
         return
     channels, subtype = 2 - like.is_audio, encoding_for(path, like)
     layout = _raw_layout(path) or {"channels": channels, "subtype": subtype}

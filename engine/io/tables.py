@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from skyfix.checks import as_times
+from skyfix.checks import as_instant
 from skyfix.errors import InputError
 from skyfix.io.files import read_text
 
@@ -50,7 +50,7 @@ class Table:
         tidy = re.sub(r"(?<![\d:+])(?<!\d\d:\d\d[-.])(\d)(?=[-/.: T]|$)", r"0\1", text)
         tidy = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", re.sub(r"\s*UTC?$", "", tidy))
         try:
-            return as_times("time", tidy)[()]
+            return as_instant("time", tidy)
         except InputError as error:
             # 03/04/2024 is March to some and April to others.
             raise self.error(
@@ -158,7 +158,10 @@ def _cell(value: object) -> object:
     return "" if isinstance(value, float) and math.isnan(value) else value
 
 
-def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], *, title: str = ""
+) -> None:
     """Write CSV in which text stays text, and NaN is blank."""
     with path.open("w", newline="", encoding="utf-8") as file:
+        file.write(title and f"{title}\r\n")
         csv.writer(file).writerows([map(_cell, columns), *(map(_cell, row) for row in rows)])

@@ -10,7 +10,7 @@ from skyfix.report.fixes import correlation_panels, fix_maps
 from skyfix.report.pages import data_uri, write_page
 from skyfix.solvers import Status
 from skyfix.studies.replay import Replay
-from skyfix.tdoa import gcc_maps
+from skyfix.tdoa.batch import correlation_profiles
 from skyfix.tdoa.features import MAX_LAG_S
 
 __all__ = ["FIX_COLUMNS", "against_reference_s", "fix_rows", "write_report"]
@@ -65,14 +65,9 @@ def write_report(replay: Replay, title: str, path: Path) -> None:
             max(1.2 * np.nanmax(np.abs(delays_s["true"]), initial=0) + MAX_LAG_S / 3, 2 / rate_hz),
             replay.scenario.duration_s / 3,
         )
-        maps = gcc_maps(
-            replay.iq[[0] * (len(names) - 1)],
-            replay.iq[1:],
-            sample_rate_hz=rate_hz,
-            max_lag_s=lag_s,
-            weightings="ml",
-        )[:, 0]
-        lags_s = (np.arange(maps.shape[1]) - maps.shape[1] // 2) / rate_hz
+        lags_s, maps = correlation_profiles(
+            replay.iq[[0] * (len(names) - 1)], replay.iq[1:], rate_hz, lag_s
+        )
         figure = correlation_panels(
             lags_s,
             {f"{name} after {names[0]}": each for name, each in zip(names[1:], maps, strict=True)},
@@ -81,7 +76,7 @@ def write_report(replay: Replay, title: str, path: Path) -> None:
         shown.append(
             (
                 data_uri(figure),
-                "The ML correlation with the reference, and the delays that were found.",
+                "The correlation with the reference, and the delays that were found.",
             )
         )
     rows = [

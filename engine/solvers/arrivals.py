@@ -2,13 +2,71 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from skyfix.checks import as_times
+from skyfix.errors import InputError
+from skyfix.ionosphere.model import Ionosphere, as_carriers
 from skyfix.kernels.arrays import Float64, Int64
 
-__all__ = ["Arrivals", "complete_subsets", "own_frame", "rows_by_stations"]
+__all__ = ["Arrivals", "Hints", "complete_subsets", "own_frame", "rows_by_stations"]
+
+
+class Hints(NamedTuple):
+    """What is known of each row beside its delays. What is not is NaN, or NaT.
+
+    `echo_m` (batch, station) is the path between a link's two strongest modes, and 0 if it has one.
+    """
+
+    times: NDArray[np.datetime64]
+    carriers_hz: Float64
+    f107: Float64
+    echo_m: Float64
+    ionosphere: Ionosphere | None
+
+    @staticmethod
+    def of(
+        rows: int,
+        stations: int,
+        time: object = None,
+        carrier_hz: ArrayLike | None = None,
+        ionosphere: Ionosphere | None = None,
+    ) -> "Hints":
+        """From a user's arguments. With no ionosphere, the solar flux is taken as unknown."""
+        if (time is None) != (carrier_hz is None) or (ionosphere is not None and time is None):
+            raise InputError("priors from the ionosphere need both time and carrier_hz")
+        if not isinstance(ionosphere, Ionosphere | None) or (ionosphere and np.ndim(ionosphere.kp)):
+            raise InputError("ionosphere must be a skyfix.Ionosphere with one Kp")
+        columns = (
+            np.datetime64("NaT", "us") if time is None else as_times("time", time),
+            np.nan if carrier_hz is None else as_carriers(carrier_hz),
+            np.asarray(ionosphere.f107 if ionosphere else np.nan, np.float64),
+        )
+        try:
+            times, carriers_hz, f107 = (np.broadcast_to(each, rows) for each in columns)
+        except ValueError as error:
+            raise InputError(
+                f"time, carrier_hz and f107 must each be one value, or {rows}"
+            ) from error
+        return Hints(
+            times, carriers_hz, f107, np.broadcast_to(np.nan, (rows, stations)), ionosphere
+        )
+
+    @property
+    def knows_sky(self) -> NDArray[np.bool_]:
+        return np.isfinite(self.carriers_hz) & ~np.isnat(self.times)
+
+    def rows(self, rows: Any) -> "Hints":
+        return Hints(
+            self.times[rows],
+            self.carriers_hz[rows],
+            self.f107[rows],
+            self.echo_m[rows],
+            self.ionosphere,
+        )
 
 
 @dataclass(frozen=True)
@@ -21,6 +79,7 @@ class Arrivals:
         variances_m2: (batch, station). The errors are independent.
         groups: (batch, station), the first station that a chain of delays joins each one to.
         errors_assumed: The caller gave no sigmas, so the variances are a guess.
+        hints: The time, frequency and echoes, if any is known.
     """
 
     stations_deg: Float64
@@ -28,6 +87,20 @@ class Arrivals:
     variances_m2: Float64
     groups: Int64
     errors_assumed: bool
+    hints: Hints | None = None
+
+    def part(self, rows: list[int], stations: Int64) -> "Arrivals":
+        """Some rows at some stations, which are all of one group."""
+        cells, hints = np.ix_(rows, stations), self.hints and self.hints.rows(rows)
+        hints = hints and hints._replace(echo_m=hints.echo_m[:, stations])
+        return Arrivals(
+            self.stations_deg[stations],
+            self.arrivals_m[cells],
+            self.variances_m2[cells],
+            0 * self.groups[cells],
+            self.errors_assumed,
+            hints,
+        )
 
 
 def rows_by_stations(present: NDArray[np.bool_]) -> Iterator[tuple[Int64, Int64]]:

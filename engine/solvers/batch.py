@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from types import MappingProxyType
 
 from numpy.typing import ArrayLike
 
 from skyfix.checks import as_stations, choose
+from skyfix.ionosphere import Ionosphere
 from skyfix.kernels.arrays import Float64
 from skyfix.parallel import gather_chunks, in_processes, worker_count
-from skyfix.solvers.arrivals import Arrivals
+from skyfix.solvers.arrivals import Arrivals, Hints
 from skyfix.solvers.delays import DelayBatch, as_delay_batch
 from skyfix.solvers.fixes import Fixes
 from skyfix.solvers.sdp import Sdp
@@ -32,6 +34,7 @@ Solver = Callable[[Arrivals], Fixes]
 SOLVERS: Mapping[str, Solver] = MappingProxyType(
     {
         "skywave": Skywave(),
+        "skywave-mirror": Skywave(refine=False),
         "one-hop": OneHop(),
         "ground-wave": GroundWave(),
         "sdp": Sdp(),
@@ -45,6 +48,7 @@ SOLVERS: Mapping[str, Solver] = MappingProxyType(
 DEFAULT_SOLVER = "skywave"
 
 _CHUNK = 4096  # rows a call, unless a slower solver states its own `chunk`
+_TRACED_CHUNK = 8
 _WORTH_PROCESSES = 2048  # rows, for a solver that states `holds_gil`: starting them takes seconds
 
 
@@ -64,6 +68,8 @@ def model_sigma_s(solver: Solver) -> float:
 def solve_batch(stations: Float64, batch: DelayBatch, solver: Solver, workers: int | None) -> Fixes:
     """Run a solver over checked delays, chunk by chunk."""
     count, chunk = len(batch.delays_s), getattr(solver, "chunk", _CHUNK)
+    if isinstance(solver, Skywave) and batch.hints and batch.hints.knows_sky.any():
+        chunk = _TRACED_CHUNK
     if (
         getattr(solver, "holds_gil", False)
         and count >= _WORTH_PROCESSES
@@ -71,7 +77,7 @@ def solve_batch(stations: Float64, batch: DelayBatch, solver: Solver, workers: i
     ):
         solver = in_processes(solver, worker_count(workers))
     return gather_chunks(
-        lambda rows: solver(Arrivals(stations, *batch.arrivals(rows), batch.errors_assumed)),
+        lambda rows: solver(batch.arrivals(stations, rows)),
         count,
         chunk=chunk,
         workers=workers,
@@ -85,6 +91,9 @@ def solve(
     method: str | Solver = DEFAULT_SOLVER,
     sigma_s: ArrayLike | None = None,
     pairs: ArrayLike | None = None,
+    time: object = None,
+    carrier_hz: ArrayLike | None = None,
+    ionosphere: Ionosphere | None = None,
     workers: int | None = None,
 ) -> Fixes:
     """Find a transmitter's position from each row of delays.
@@ -99,8 +108,11 @@ def solve(
             share its part of the error.
         pairs: (pair, 2), the reference and the station of each column of `tdoa_s`, for delays
             that are not all against station 0.
+        time, carrier_hz: For all rows or for each. With both, skywave takes priors from rays.
+        ionosphere: What the rays pass through. By default the solar flux is taken as unknown.
         workers: Threads; None uses every core. The result does not depend on it.
     """
     stations, solver = as_stations(stations_deg), as_solver(method)
     batch = as_delay_batch(len(stations), tdoa_s, pairs, sigma_s, model_sigma_s(solver))
-    return solve_batch(stations, batch, solver, workers)
+    hints = Hints.of(len(batch.delays_s), len(stations), time, carrier_hz, ionosphere)
+    return solve_batch(stations, replace(batch, hints=hints), solver, workers)

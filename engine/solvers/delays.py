@@ -11,6 +11,7 @@ from skyfix.errors import InputError
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.kernels.closure import close_pairs
+from skyfix.solvers.arrivals import Arrivals, Hints
 
 __all__ = ["DelayBatch", "as_delay_batch"]
 
@@ -27,9 +28,19 @@ class DelayBatch:
     delays_s: NDArray[Any]
     sigmas_s: NDArray[Any]
     errors_assumed: bool = False
+    hints: Hints | None = None
 
-    def arrivals(self, rows: slice) -> tuple[Float64, Float64, Int64]:
-        """These rows' arrivals, variances and groups, as `Arrivals` describes them."""
+    def arrivals(self, stations_deg: Float64, rows: slice = slice(None)) -> Arrivals:
+        """These rows, as a solver takes them."""
+        return Arrivals(
+            stations_deg,
+            *self.closed(rows),
+            self.errors_assumed,
+            self.hints and self.hints.rows(rows),
+        )
+
+    def closed(self, rows: slice) -> tuple[Float64, Float64, Int64]:
+        """Their arrivals, variances and groups, as `Arrivals` describes them."""
         delays_s, sigmas_s = self.delays_s[rows], self.sigmas_s[rows]
         if np.any(
             ((sigmas_s < 1e-15) | (sigmas_s > 1)) & np.isfinite(delays_s) & np.isfinite(sigmas_s)

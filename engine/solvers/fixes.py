@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from skyfix.geodesy import FlatMap, from_unit, path_length_m, to_unit
+from skyfix.geodesy import FlatMap, bearing_vectors, from_unit, path_length_m, to_unit
 from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.link_modes import LinkMode
 from skyfix.kernels.status import Status
@@ -98,6 +98,13 @@ class Fixes:
         with np.errstate(invalid="ignore", over="ignore"):
             spread = north * east_m**2 - 2 * cross * east_m * north_m + east * north_m**2
             return spread <= _CHI_SQUARE_95 * (east * north - cross**2)
+
+    def covers(self, truth_deg: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each 95 % ellipse holds the true position, (2,) or (batch, 2)."""
+        found_deg = np.nan_to_num(np.column_stack((self.lat_deg, self.lon_deg)))
+        return self.holds(
+            *bearing_vectors(found_deg, np.asarray(truth_deg)).T * self.error_m(truth_deg)
+        )
 
     def error_m(self, truth_deg: ArrayLike) -> Float64:
         """The distance from each fix to the true position, (2,) or (batch, 2)."""

@@ -16,6 +16,7 @@ from skyfix.kernels.atlas import Atlas, draw_atlas
 from skyfix.kernels.hypotheses import Prior
 from skyfix.kernels.link_modes import MODES
 from skyfix.kernels.skywave import fix_skywave
+from skyfix.solvers import refinement
 from skyfix.solvers.arrivals import Arrivals, rows_by_stations
 from skyfix.solvers.fixes import Draft, Fixes
 from skyfix.solvers.single_mode import as_sky
@@ -74,12 +75,14 @@ class Skywave:
             row's residuals; a number is taken as known.
         mode_weights: The odds of ground wave, one, two and three F hops, and one E hop, where all
             are in range: for all links or, as (station, 5), for each. Zero rules a mode out.
+        refine: Weigh that fix against the echoes and the ionosphere, where they are known.
     """
 
     height_m: ArrayLike = 300e3
     height_sigma_m: float = 50e3
     scatter_m: float | None = None
     mode_weights: ArrayLike = (0.5, 0.91, 0.04, 0.01, 0.04)
+    refine: bool = True
 
     model_sigma_s: ClassVar[float] = 10e-6  # 2 km at each station; the scatter covers the sky
     chunk: ClassVar[int] = 256
@@ -115,4 +118,7 @@ class Skywave:
                 *part,
             )
             draft.records[rows], draft.residuals_m[block], draft.modes[block] = part
-        return draft.fixes()
+        fixes = draft.fixes()
+        if self.refine:
+            refinement.refine(arrivals, fixes)
+        return fixes

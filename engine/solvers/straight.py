@@ -158,7 +158,7 @@ def solve_local(
         )
     batch = as_delay_batch(len(stations), tdoa_s, pairs, sigma_s, _LOCAL_SIGMA_S)
     return gather_chunks(
-        lambda rows: _solve_flat(stations, *batch.arrivals(rows), method),
+        lambda rows: _solve_flat(stations, *batch.closed(rows), method),
         len(batch.delays_s),
         chunk=2048,
         workers=workers,

@@ -21,7 +21,7 @@ from skyfix.kernels.arrays import Int64
 from skyfix.parallel import run_chunks, spread, worker_count
 from skyfix.studies.samples import MOST_SAMPLES, Sampler, as_indices
 from skyfix.studies.scenario_files import AnyScenario, from_table, load_scenario, to_table
-from skyfix.tdoa.features import CSI, MAPS, Batch
+from skyfix.tdoa.features import Batch, axes_of
 
 __all__ = ["replay_samples", "sampler_of", "write_corpus"]
 
@@ -78,26 +78,9 @@ def _matches(path: Path, settings: dict[str, Any], force: bool) -> bool:
 
 
 def _start(sampler: Sampler, example: Batch, partial: Path, settings: dict[str, Any]) -> None:
-    rate_hz, lags = sampler.scenario.sample_rate_hz, example["gcc"].shape[-1] // 2
-    axes = {
-        "receiver": ("reference", "other"),
-        "weighting": MAPS,
-        "descriptor": CSI,
-        "coordinate": ("lat", "lon"),
-    }
-    times = (
-        {"time": np.arange(sampler.scenario.samples) / rate_hz, "part": ("i", "q")}
-        if sampler.iq
-        else {}
-    )
+    axes = axes_of(example, sampler.scenario.sample_rate_hz) | {"coordinate": ("lat", "lon")}
     layout = partial.with_suffix(".starting")  # so that a kill cannot leave half a layout
-    create_arrays(
-        layout,
-        example,
-        _chunk_sizes(example),
-        axes | times | {"lag": np.arange(-lags, lags + 1) / rate_hz},
-        settings,
-    )
+    create_arrays(layout, example, _chunk_sizes(example), axes, settings)
     if partial.exists():
         shutil.rmtree(partial)
     layout.rename(partial)

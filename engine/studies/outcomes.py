@@ -8,11 +8,14 @@ import numpy as np
 from skyfix.channel.skypath import first_component
 from skyfix.draws import Stream, normal, uniform, within
 from skyfix.errors import InputError
-from skyfix.field.signals import measure_delays, solve_delays, station_pairs
-from skyfix.geodesy import LIGHT_M_S, bearing_vectors
+from skyfix.field.peaks import solve_delays
+from skyfix.field.signals import measure_delays, station_pairs
+from skyfix.geodesy import LIGHT_M_S
+from skyfix.ionosphere import Ionosphere
 from skyfix.kernels.arrays import Complex64, Float64, Int64, Records
 from skyfix.parallel import rows_per_chunk
 from skyfix.solvers import Fixes, Skywave, Status, cramer_rao
+from skyfix.solvers.arrivals import Hints
 from skyfix.solvers.batch import as_solver
 from skyfix.studies.information import link_information, rms_bound_m
 from skyfix.studies.scenario import Scenario
@@ -44,8 +47,7 @@ def chunk_size(study: Study) -> int:
         )
     widest = max(len(case.names) for case in study.cases)
     return max(
-        (12_288 if any(isinstance(case.channel, Sky) for case in study.cases) else 98_304)
-        // widest,
+        (1536 if any(isinstance(case.channel, Sky) for case in study.cases) else 98_304) // widest,
         1,
     )
 
@@ -93,8 +95,17 @@ def measured_delays(
 
 
 def solved(trials: Trials, delays: Delays, pairs: Int64, solver: Any) -> Fixes:
-    """With no pairs, the delays are arrivals: one for each station."""
-    return solve_delays(delays, pairs, trials.setting.stations_deg, as_solver(solver), workers=1)
+    """Under an ionosphere, the solver is told the time, the carrier and the flux that it may know."""
+    setting, channel, hints = trials.setting, trials.scenario.channel, None
+    if isinstance(channel, Sky):
+        told = Ionosphere(
+            f107=trials.routes.told_f107,
+            kp=np.mean(channel.kp),
+            coefficients=channel.coefficients,
+            calibration=channel.calibration,
+        )  # type: ignore[arg-type]
+        hints = Hints.of(*setting.heard.shape, setting.times, trials.routes.carriers_hz, told)
+    return solve_delays(delays, pairs, setting.stations_deg, as_solver(solver), 1, hints)
 
 
 def _bound_m(scenario: Scenario, trials: Trials) -> Float64:
@@ -128,16 +139,8 @@ def _bound_m(scenario: Scenario, trials: Trials) -> Float64:
 def _score(fixes: Fixes, truth_deg: Float64, out: Records) -> None:
     if not isinstance(fixes, Fixes) or len(fixes) != len(truth_deg):
         raise InputError("a solver must return skyfix.Fixes, with a row for each of its arrivals")
-    errors_m = fixes.error_m(truth_deg)
-    east, north = (
-        bearing_vectors(np.nan_to_num(np.column_stack((fixes.lat_deg, fixes.lon_deg))), truth_deg).T
-        * errors_m
-    )
-    out["error_km"], out["status"], out["in_ellipse"] = (
-        errors_m / 1e3,
-        fixes.status,
-        fixes.holds(east, north),
-    )
+    out["error_km"], out["status"] = fixes.error_m(truth_deg) / 1e3, fixes.status
+    out["in_ellipse"] = fixes.covers(truth_deg)
 
 
 def run_chunk(study: Study, seed: int, chunk: Chunk) -> Records:

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 from skyfix.channel.skypath import first_component
 from skyfix.checks import as_count, as_number, as_positions, as_times, numeric
 from skyfix.errors import InputError
-from skyfix.geodesy import LIGHT_M_S, path_length_m
+from skyfix.geodesy import LIGHT_M_S, mirror_paths, path_length_m
 from skyfix.io.files import total_memory
 from skyfix.ionosphere import Ionosphere, trace_link
 from skyfix.kernels.arrays import Float64, Int64
-from skyfix.kernels.earth import MEAN_RADIUS_M
 from skyfix.parallel import run_chunks
 from skyfix.solvers import Skywave
 from skyfix.studies.information import link_information, rms_bound_m
@@ -83,11 +82,10 @@ class Conditions:
         if not self.skies:
             ranges_m = path_length_m(*ends_deg)
             hops = np.maximum(np.ceil(ranges_m / _LONGEST_HOP_M), 1).astype(np.int64)
-            half = ranges_m / (2 * MEAN_RADIUS_M * hops)
-            rise = np.cos(half) - MEAN_RADIUS_M / (MEAN_RADIUS_M + 300e3)
-            return link_information(
-                *ends_deg, hops, np.degrees(np.arctan2(rise, np.sin(half))), *errors
+            elevations_deg = np.degrees(
+                np.arccos(mirror_paths(ranges_m, hops, 300e3)[1].clip(0, 1))
             )
+            return link_information(*ends_deg, hops, elevations_deg, *errors)
         parts = []
         for time, carrier_hz in self.skies:
             modes = trace_link(

@@ -1,7 +1,6 @@
 """One trial of a scenario as files: a SigMF recording for each receiver, and the truth."""
 
 import json
-import re
 from collections.abc import Callable, Iterator
 from importlib.metadata import version
 from pathlib import Path
@@ -11,9 +10,8 @@ import numpy as np
 
 from skyfix.channel.signals import read
 from skyfix.checks import as_count, as_seed
-from skyfix.errors import InputError
-from skyfix.io.files import refuse_overwrite, require_space, staged
-from skyfix.io.sigmf_files import files_of, write_sigmf
+from skyfix.io.files import file_stems, refuse_overwrite, require_space, staged
+from skyfix.io.sigmf_files import files_of, geolocation, write_sigmf
 from skyfix.kernels.arrays import Complex64
 from skyfix.parallel import run_chunks
 from skyfix.studies.scenario import Scenario
@@ -24,15 +22,6 @@ __all__ = ["record_trial"]
 
 _FORMAT = 1
 _CHUNK = 1 << 18
-
-
-def _file_stems(names: tuple[str, ...]) -> list[str]:
-    stems = [re.sub(r"[^\w-]+", "_", name)[:50] or "_" for name in names]
-    if len({stem.casefold() for stem in stems}) < len(stems):
-        raise InputError(
-            "the receivers' names must differ in more than punctuation and letter case"
-        )
-    return stems
 
 
 def _number(value: float) -> float | None:
@@ -80,7 +69,7 @@ def record_trial(
 ) -> dict[str, Any]:
     """Write the files in constant memory, and return what `truth.json` holds."""
     seed, trials = as_seed(seed), np.array([as_count("trial", trial, maximum=2**62)])
-    names = [f"{stem}.sigmf-meta" for stem in _file_stems(scenario.names)]
+    names = [f"{stem}.sigmf-meta" for stem in file_stems(scenario.names)]
     if not force:
         refuse_overwrite(
             folder / "truth.json", *(path for name in names for path in files_of(folder / name))
@@ -102,16 +91,14 @@ def record_trial(
     def write(links: slice) -> None:
         capture = {"core:datetime": truth["time"], "core:frequency": truth["carrier_hz"]}
         if scenario.receivers:
-            lat_deg, lon_deg = scenario.stations_deg[links.start].tolist()
-            lon_deg = lon_deg if abs(lon_deg) <= 180 else (lon_deg + 180) % 360 - 180
-            capture["core:geolocation"] = {"type": "Point", "coordinates": [lon_deg, lat_deg]}
+            capture |= geolocation(scenario.stations_deg[links.start].tolist())
         about = f"Simulated: what {scenario.names[links.start]} hears"
         write_sigmf(
             scratch / names[links.start],
             chunks(links.start),
             scenario.sample_rate_hz,
             about,
-            capture,
+            {0: capture},
         )
 
     for receiver, name in zip(truth["receivers"], names, strict=True):

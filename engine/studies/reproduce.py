@@ -13,12 +13,14 @@ from skyfix.channel.impairments import Impairments
 from skyfix.channel.signals import read
 from skyfix.channel.skypath import SkyPath, first_component
 from skyfix.channel.sounding import measure_channel
-from skyfix.field.signals import measure_delays, solve_delays, station_pairs
+from skyfix.field.peaks import solve_delays
+from skyfix.field.signals import measure_delays, station_pairs
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.ionosphere import Ionosphere
 from skyfix.kernels.arrays import Complex64, Float64
 from skyfix.parallel import run_chunks
 from skyfix.solvers import SOLVERS, Fixes
+from skyfix.solvers.arrivals import Hints
 from skyfix.studies import published
 from skyfix.studies.evaluation import SNRS_DB, DelayScore, evaluate
 from skyfix.studies.runner import run_study
@@ -34,7 +36,7 @@ __all__ = ["SIZES", "Campaign", "Reproduction", "Size", "run_reproduction"]
 
 Progress = Callable[[str, int, int], None]
 
-_SEGMENT_STEP_S = 15
+_SEGMENT_STEP_S, _FLUX = 15, 180.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,7 +164,7 @@ def _campaign(
     """Section 5.4's set-up, with every mode. The paper gives no SNR or flux: these are 10 dB and 180."""
     scenario = replace(
         load_scenario("iri"),
-        channel=Sky(f107=180.0, kp=3.0),
+        channel=Sky(f107=_FLUX, kp=3.0),
         transmitter=Region(lat_deg=published.XIAN_DEG[0], lon_deg=published.XIAN_DEG[1]),
         impairments=Impairments(passband_hz=(-2600.0, 2600.0)),
         time=datetime(2024, 6, 24, 9, 15),
@@ -190,6 +192,9 @@ def _campaign(
         [np.take_along_axis(each.delay_s, first_component(each), axis=1)[:, 0] for each in modes]
     )
     errors_km, fixes = {}, {}
+    hints = Hints.of(
+        len(iq), len(stations), scenario.time, scenario.carrier_hz, Ionosphere(f107=_FLUX)
+    )
     for name, method in estimators.items():
         ours = name == DEFAULT_ESTIMATOR
         pairs = station_pairs(len(stations), "all" if ours else "reference")
@@ -202,7 +207,7 @@ def _campaign(
             / 1e3
         )
         fixes[name] = solve_delays(
-            delays, pairs, stations, SOLVERS["skywave" if ours else "sdp"], workers
+            delays, pairs, stations, SOLVERS["skywave" if ours else "sdp"], workers, hints
         )
     return Campaign(iq[0], errors_km, fixes)
 

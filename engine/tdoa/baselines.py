@@ -8,7 +8,7 @@ from skyfix.kernels import gcc
 from skyfix.kernels.arrays import Float64
 from skyfix.kernels.lanes import LANES
 from skyfix.kernels.subbands import BANDS, SHARE, band_correlations
-from skyfix.tdoa.classical import strongest_peak
+from skyfix.tdoa.classical import strongest_peak, summit
 from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.segments import plan_segments
 
@@ -16,15 +16,6 @@ __all__ = ["fs_gcc", "leading_edge"]
 
 _EDGE = 0.5  # of the strongest peak's magnitude
 _OVER_NOISE = 3.7  # times the median magnitude, which Rayleigh noise passes at one lag in 10,000
-
-
-def _summit(curves: Float64, index: Float64) -> Float64:
-    """The top of a parabola through each row's peak and its neighbours."""
-    around = np.clip(index[:, np.newaxis] + (-1, 0, 1), 0, curves.shape[1] - 1)
-    before, at, after = np.take_along_axis(curves, around, axis=1).T.astype(np.float64)
-    return index + np.clip(
-        0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-30), -0.5, 0.5
-    )
 
 
 def _judged(
@@ -47,7 +38,7 @@ def leading_edge(pairs: Pairs, sample_rate_hz: float, max_lag_s: float) -> Delay
     least = np.clip(_OVER_NOISE * noise, _EDGE * strongest, strongest)
     tall = (curves >= least) & (np.diff(curves, append=0) <= 0)
     return _judged(
-        _summit(curves, np.argmax(tall, axis=1)) - welch.lags, pairs, sample_rate_hz, max_lag_s, 1.0
+        summit(curves, np.argmax(tall, axis=1)) - welch.lags, pairs, sample_rate_hz, max_lag_s, 1.0
     )
 
 
@@ -71,5 +62,5 @@ def fs_gcc(weighted: bool, pairs: Pairs, sample_rate_hz: float, max_lag_s: float
     mixtures = np.linalg.eigh(bands @ bands.conj().transpose(0, 2, 1))[1][..., -1]
     curves = np.abs(mixtures.conj()[:, np.newaxis] @ bands)[:, 0]
     return _judged(
-        _summit(curves, curves.argmax(axis=1)) - welch.lags, pairs, sample_rate_hz, max_lag_s, SHARE
+        summit(curves, curves.argmax(axis=1)) - welch.lags, pairs, sample_rate_hz, max_lag_s, SHARE
     )

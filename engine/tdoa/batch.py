@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skyfix.checks import as_batch, as_number, as_sample_rate, as_samples, choose
 from skyfix.errors import InputError
-from skyfix.kernels.arrays import Float32
+from skyfix.kernels.arrays import Complex64, Float32, Float64
 from skyfix.kernels.gcc import correlate
 from skyfix.parallel import rows_per_chunk, run_chunks
 from skyfix.tdoa.classical import WEIGHTINGS
@@ -16,7 +16,9 @@ from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 from skyfix.tdoa.segments import plan_segments
 
-__all__ = ["estimate_tdoa", "gcc_maps"]
+__all__ = ["correlation_profiles", "estimate_tdoa", "gcc_maps"]
+
+_PIECE_S = 0.2
 
 Batches = tuple[NDArray[Any], NDArray[Any]]
 
@@ -101,3 +103,19 @@ def gcc_maps(
 
     _for_chunks(work, both, workers)
     return maps
+
+
+def correlation_profiles(
+    reference_iq: Complex64, other_iq: Complex64, rate_hz: float, max_lag_s: float
+) -> tuple[Float64, Float64]:
+    """Lags, and each pair's correlation as an RMS over short pieces, which Doppler does not cancel."""
+    length = min(round(max(_PIECE_S, 12 * max_lag_s) * rate_hz), reference_iq.shape[1])
+    ends = (
+        each[:, : each.shape[1] // length * length].reshape(-1, length)
+        for each in (reference_iq, other_iq)
+    )
+    maps = gcc_maps(*ends, sample_rate_hz=rate_hz, max_lag_s=max_lag_s, weightings="scot")
+    lags = np.arange(maps.shape[-1]) - maps.shape[-1] // 2
+    return lags / rate_hz, np.sqrt(
+        np.mean(maps.reshape(len(reference_iq), -1, len(lags)) ** 2, axis=1)
+    )

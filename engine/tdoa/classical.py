@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from skyfix.kernels import gcc
-from skyfix.kernels.arrays import Float64
+from skyfix.kernels.arrays import Float64, Int64
 from skyfix.kernels.first_arrival import first_arrivals
 from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.segments import plan_segments
 
-__all__ = ["WEIGHTINGS", "first_arrival", "first_peaks", "strongest_peak"]
+__all__ = ["WEIGHTINGS", "first_arrival", "first_peaks", "strongest_peak", "summit"]
 
 WEIGHTINGS = {
     "plain": gcc.PLAIN,
@@ -22,6 +22,15 @@ WEIGHTINGS = {
 }
 
 _BLOCK_S = 0.05  # skywave keeps its phase at least this long, but for polar flutter
+
+
+def summit(curves: Float64, index: Int64) -> Float64:
+    """The top of a parabola through each row's peak and its neighbours."""
+    around = np.clip(index[:, np.newaxis] + (-1, 0, 1), 0, curves.shape[1] - 1)
+    before, at, after = np.take_along_axis(curves, around, axis=1).T.astype(np.float64)
+    return index + np.clip(
+        0.5 * (after - before) / np.maximum(2 * at - before - after, 1e-30), -0.5, 0.5
+    )
 
 
 def first_peaks(pairs: Pairs, sample_rate_hz: float, max_lag_s: float) -> Float64:

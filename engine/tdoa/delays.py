@@ -2,15 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from skyfix.kernels.arrays import Complex64, Float64, Int64
 
-__all__ = ["RIVALS", "Delays", "Estimator", "PairEstimator", "Pairs"]
+__all__ = ["Delays", "Estimator", "PairEstimator", "Pairs"]
 
-RIVALS = 3
+_FURTHER_AXES = {
+    "probability": (),
+    "peak_sigma_s": (),
+    "rival_s": (3,),
+    "rival_probability": (3,),
+    "echo_s": (2,),
+}
+
+
+def _nothing() -> Float64:
+    return np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -19,24 +29,39 @@ class Delays:
 
     Both are NaN where no common signal was found within the lag window. A classical estimator's
     `sigma_s` describes the peak that it picked, not the chance that this is the wrong one; the
-    default's covers both. Only the default gives `probability`, that its peak is the right one, and
-    on a further axis the three runner-up peaks' delays and probabilities; from others they are NaN.
+    default's covers both. Only the default gives the other arrays; from others they are NaN.
+
+    Attributes:
+        probability: That its peak is the right one.
+        peak_sigma_s: The standard error if it is.
+        rival_s, rival_probability: On a further axis, three runner-up peaks.
+        echo_s: On a further axis, the time between the two strongest paths at the reference and at
+            the other receiver; 0 if no second path was heard.
     """
 
     delay_s: Float64
     sigma_s: Float64
-    probability: Float64 = field(default_factory=lambda: np.empty(0))
-    rival_s: Float64 = field(default_factory=lambda: np.empty(0))
-    rival_probability: Float64 = field(default_factory=lambda: np.empty(0))
+    probability: Float64 = field(default_factory=_nothing)
+    peak_sigma_s: Float64 = field(default_factory=_nothing)
+    rival_s: Float64 = field(default_factory=_nothing)
+    rival_probability: Float64 = field(default_factory=_nothing)
+    echo_s: Float64 = field(default_factory=_nothing)
 
     def __post_init__(self) -> None:
-        for name, last in (
-            ("probability", ()),
-            ("rival_s", (RIVALS,)),
-            ("rival_probability", (RIVALS,)),
-        ):
+        for name, last in _FURTHER_AXES.items():
             if not np.size(getattr(self, name)):
                 object.__setattr__(self, name, np.full((*np.shape(self.delay_s), *last), np.nan))
+
+    def rows(self, rows: Any) -> "Delays":
+        """The delays at an index into the first axis."""
+        return Delays(**{name: values[rows] for name, values in vars(self).items()})
+
+    def peaks(self) -> Float64:
+        """The first and the runner-up peaks, (..., peak, 2): delay and probability."""
+        first = np.stack((self.delay_s, self.probability), axis=-1)[..., np.newaxis, :]
+        return np.concatenate(
+            (first, np.stack((self.rival_s, self.rival_probability), axis=-1)), axis=-2
+        )
 
 
 class Estimator(Protocol):

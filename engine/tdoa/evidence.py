@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from skyfix.kernels.arrays import Float32, Float64
-from skyfix.kernels.evidence import BINS, CHANNELS, LAGS, gather_evidence
+from skyfix.kernels.evidence import AUTO_MEANS, AUTO_POWERS, BINS, CHANNELS, LAGS, gather_evidence
 from skyfix.kernels.fft import MIN_SIZE, plan_fft
-from skyfix.tdoa.classical import first_peaks
+from skyfix.tdoa.classical import first_peaks, summit
 from skyfix.tdoa.delays import Pairs
 from skyfix.tdoa.segments import segments_of
 
@@ -16,6 +16,12 @@ __all__ = ["Evidence", "evidence_of"]
 
 _BIN_HZ = 10.0
 _FEWEST_SEGMENTS = 4
+_NEAREST_ECHO, _PAST_LOBE = 3, np.minimum(np.arange(LAGS // 2) / 5, 1)  # in lags
+_WEAKEST_ECHO, _DEAF = (
+    0.005,
+    0.05,
+)  # of the power at lag zero; above the latter, silence says nothing
+_OVER_NOISE = 9.0  # times the median
 _WIDEST = 0.3  # RMS, of the bins' span: a flat band that fills all of them has 0.29
 
 
@@ -28,6 +34,30 @@ class Evidence(NamedTuple):
     step_s: float
     classical_s: Float64  # (pair, 2): the first-arrival estimator's delay and sigma
     alias_s: Float64  # that sigma where it says that the signal repeats, and else 0
+
+    @property
+    def echo_s(self) -> Float64:
+        """The time between the two strongest paths at each end, (pair, 2); 0 if there is one.
+
+        It is the tallest peak in the part of a link's autocorrelation that fades. What is steady
+        is the source's own.
+        """
+        powers, steady = (
+            self.channels[:, each, LAGS // 2 :] ** 2 for each in (AUTO_POWERS, AUTO_MEANS)
+        )
+        fading = powers - steady**2
+        fading = (fading - np.median(fading, axis=-1, keepdims=True)) * _PAST_LOBE
+        peaks = np.where(
+            (fading >= np.roll(fading, 1, -1)) & (fading >= np.roll(fading, -1, -1)), fading, 0
+        )
+        best = _NEAREST_ECHO + peaks[..., _NEAREST_ECHO:].argmax(axis=-1)
+        least = np.maximum(_OVER_NOISE * np.median(np.abs(fading), axis=-1), _WEAKEST_ECHO)
+        lags = summit(fading.reshape(-1, LAGS // 2), best.ravel()).reshape(best.shape)
+        unheard = np.where(least < _DEAF, 0.0, np.nan)
+        return (
+            np.where(peaks[..., _NEAREST_ECHO:].max(axis=-1) > least, lags * self.step_s, unheard)
+            + 0 * self.centre_s[:, np.newaxis]
+        )
 
 
 def evidence_of(pairs: Pairs, sample_rate_hz: float, max_lag_s: float) -> Evidence:

@@ -12,11 +12,10 @@ import numpy as np
 
 from skyfix.errors import InputError
 from skyfix.kernels.arrays import Float64
-from skyfix.kernels.samples import SLACK, finish_samples
 from skyfix.tdoa.classical import first_peaks
 from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.evidence import evidence_of
-from skyfix.tdoa.features import Batch, as_arrays, new_features
+from skyfix.tdoa.features import Batch, features_of
 
 if TYPE_CHECKING:
     from skyfix.models.network import Architecture
@@ -61,7 +60,14 @@ class Learned:
         sigma_s = np.maximum(sigma_s, evidence.alias_s)
         outside = np.abs(delay_s) > max_lag_s + 1 / rate_hz
         delay_s[outside] = sigma_s[outside] = chances[outside] = peaks_s[outside] = np.nan
-        return Delays(delay_s, sigma_s, chances[:, 0], peaks_s[:, 1:], chances[:, 1:])
+        own_s = np.where(classical, sigma_s, np.minimum(found["width"] * evidence.step_s, sigma_s))
+        own_s, echo_s = (
+            np.maximum(own_s, evidence.alias_s),
+            np.where(outside[:, np.newaxis], np.nan, evidence.echo_s),
+        )
+        return Delays(
+            delay_s, sigma_s, chances[:, 0], own_s, peaks_s[:, 1:], chances[:, 1:], echo_s
+        )
 
     def _regressed(
         self, pairs: Pairs, rate_hz: float, max_lag_s: float, context: Float64 | None
@@ -72,15 +78,8 @@ class Learned:
                 f"these {own.name} weights take {own.samples} samples at {own.sample_rate_hz:g} Hz, "
                 f"not {samples} at {rate_hz:g} Hz"
             )
-        raw = np.zeros((len(pairs.rows), 2, samples + SLACK), np.complex64)
-        raw[:, 0, :samples], raw[:, 1, :samples] = (
-            pairs.references[pairs.rows[:, 0]],
-            pairs.others[pairs.rows[:, 1]],
-        )
-        raw /= np.maximum(np.abs(raw.view(np.float32)).max(axis=-1, keepdims=True), 1e-37)
-        features = new_features(samples, rate_hz, np.zeros((len(raw), 2, 3)), iq=True)
-        finish_samples(features, raw)
-        found = self.predict(as_arrays(features, rate_hz, context))
+        iq = np.stack((pairs.references[pairs.rows[:, 0]], pairs.others[pairs.rows[:, 1]]), axis=1)
+        found = self.predict(features_of(iq, rate_hz, context))
         # A regressor answers whatever it is shown, so whether there is a signal is judged apart.
         heard = np.isfinite(first_peaks(pairs, rate_hz, max_lag_s)[:, 0])
         delay_s, sigma_s = np.where(

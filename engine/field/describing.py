@@ -1,0 +1,170 @@
+"""Fixes as JSON objects, and those objects as text."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from skyfix.field.location import Location
+from skyfix.field.scores import ERROR_COLUMNS
+from skyfix.solvers import Fixes, LinkMode, Status
+
+__all__ = [
+    "Described",
+    "as_position",
+    "describe",
+    "describe_location",
+    "fix_lines",
+    "fix_tables",
+    "headline",
+]
+
+Described = dict[str, Any]
+Table = tuple[list[str], list[list[str]]]
+
+_LABELS = {mode.value: mode.label for mode in LinkMode} | {LinkMode.NONE.value: None}
+
+
+def describe(fixes: Fixes, names: Sequence[str]) -> list[Described]:
+    """Each fix, with an entry for each of the stations that it was solved from."""
+    ellipses = list(zip(*(axis.tolist() for axis in fixes.ellipse95), strict=True))
+    verdicts = {
+        status.value: {"status": status.label, "reason": status.reason} for status in Status
+    }
+    lists = {name: values.tolist() for name, values in vars(fixes).items()}
+    return [
+        {
+            "lat_deg": lists["lat_deg"][row],
+            "lon_deg": lists["lon_deg"][row],
+            "ellipse95": {"major_km": major / 1e3, "minor_km": minor / 1e3, "azimuth_deg": azimuth},
+            **verdicts[lists["status"][row]],
+            "height_km": lists["height_m"][row] / 1e3,
+            "second": None
+            if math.isnan(lists["second_deg"][row][0])
+            else dict(zip(("lat_deg", "lon_deg"), lists["second_deg"][row], strict=True)),
+            "receivers": [
+                {"name": name, "mode": _LABELS[mode], "residual_km": residual_m / 1e3}
+                for name, mode, residual_m in zip(
+                    names, lists["modes"][row], lists["residuals_m"][row], strict=True
+                )
+            ],
+        }
+        for row, (major, minor, azimuth) in enumerate(ellipses)
+    ]
+
+
+def describe_location(found: Location) -> Described:
+    """The fix, with its receivers, its delays and each segment's own fix."""
+    (fix,) = describe(found.fixes, found.names)
+    for entry, receiver in zip(fix["receivers"], found.receivers, strict=True):
+        entry.update(asdict(receiver), used=not receiver.left_out)
+    starts_s = (found.segments.starts_s - found.segments.starts_s[0]).round(6).tolist()
+    segments = [
+        {"start_s": start_s}
+        | {key: each[key] for key in ("lat_deg", "lon_deg", "ellipse95", "status")}
+        for start_s, each in zip(starts_s, describe(found.segments.fixes, found.names), strict=True)
+    ]
+    return fix | {
+        "time": None if found.time is None else f"{found.time}Z",
+        "carrier_hz": found.aligned.carrier_hz,
+        "bandwidth_hz": found.aligned.width_hz or found.aligned.rate_hz,
+        "duration_s": found.duration_s,
+        "delays": list(map(asdict, found.delays)),
+        "segments": segments,
+    }
+
+
+def _shown(value: float, pattern: str) -> str:
+    return "-" if math.isnan(value) else format(value, pattern)
+
+
+def as_position(place: Described) -> str:
+    lat, lon = place["lat_deg"], place["lon_deg"]
+    return f"{abs(lat):.4f} {'S' if lat < 0 else 'N'}, {abs(lon):.4f} {'W' if lon < 0 else 'E'}"
+
+
+def headline(fix: Described) -> list[str]:
+    """Lines about the fix itself, its position first."""
+    ellipse = fix["ellipse95"]
+    lines = [
+        f"Position: {as_position(fix)}",
+        f"95 % ellipse: semi-axes {ellipse['major_km']:.1f} and {ellipse['minor_km']:.1f} km, "
+        f"the major at {ellipse['azimuth_deg']:.0f} degrees",
+        f"Status: {fix['status']} ({fix['reason']})",
+    ]
+    if fix["second"]:
+        lines.append(f"Second position: {as_position(fix['second'])}")
+    if not math.isnan(fix["height_km"]):
+        lines.append(f"Mirror height: {fix['height_km']:.0f} km")
+    if fix.get("carrier_hz"):
+        lines.append(
+            f"Band: {fix['bandwidth_hz'] / 1e3:.1f} kHz about {fix['carrier_hz'] / 1e3:.1f} kHz"
+        )
+    if truth := fix.get("truth"):
+        lines.append(
+            f"Error: {truth['error_km']:.1f} km, {'inside' if truth['in_ellipse'] else 'outside'} the ellipse"
+        )
+    return lines
+
+
+def fix_tables(fix: Described) -> list[Table]:
+    """The receivers; and for recordings the delays, and any scores."""
+    columns = ["Receiver", "Mode", "Residual, km"]
+    rows = [
+        [each["name"], each["mode"] or "-", _shown(each["residual_km"], "z.1f")]
+        for each in fix["receivers"]
+    ]
+    if "delays" not in fix:
+        return [(columns, rows)]
+    for row, each in zip(rows, fix["receivers"], strict=True):
+        row += [
+            _shown(each["snr_db"], "z.0f"),
+            _shown(each["offset_hz"], "z.0f"),
+            _shown(1e3 * each["echo_s"] or math.nan, ".2f"),
+        ]
+        row += [as_position(each), "yes" if each["used"] else f"no: {each['left_out']}"]
+    delays = [
+        [
+            f"{each['station']} - {each['reference']}",
+            _shown(each["tdoa_s"] * 1e6, "z.1f"),
+            _shown(each["sigma_s"] * 1e6, ".1f"),
+        ]
+        for each in fix["delays"]
+    ]
+    tables = [
+        ([*columns, "SNR, dB", "Offset, Hz", "Echo, ms", "Position", "Used"], rows),
+        ([f"Delays over {fix['duration_s']:.1f} s", "TDOA, us", "Sigma, us"], delays),
+    ]
+    if truth := fix.get("truth"):
+        errors = [[name, _shown(km, ".1f")] for name, km in truth["delay_error_km"].items()]
+        tables.append(([f"Segments' delays after {truth['reference']}", "Mean error, km"], errors))
+        figures = [_shown(each, ".1f") for each in truth["segments"].values()]
+        tables.append(
+            (["Segments", *ERROR_COLUMNS], [[f"{len(fix['segments'])}, error in km", *figures]])
+        )
+    return tables
+
+
+def fix_lines(fixes: Sequence[Described]) -> Table:
+    """A row for each fix."""
+    scored = "truth" in fixes[0]
+    rows = [
+        [
+            fix["fix"],
+            *(_shown(fix[name], ".4f") for name in ("lat_deg", "lon_deg")),
+            *(_shown(value, ".1f") for value in fix["ellipse95"].values()),
+            *([_shown(fix["truth"]["error_km"], ".1f")] if scored else []),
+            fix["status"] + (f"; or {as_position(fix['second'])}" if fix["second"] else ""),
+        ]
+        for fix in fixes
+    ]
+    return [
+        "Fix",
+        "Lat, deg",
+        "Lon, deg",
+        "Major, km",
+        "Minor, km",
+        "Azimuth",
+        *["Error, km"] * scored,
+        "Status",
+    ], rows

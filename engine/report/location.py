@@ -1,0 +1,367 @@
+"""A fix's report: where the transmitter probably is, and the evidence."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from skyfix.field.describing import Described, as_position, fix_tables, headline
+from skyfix.field.location import Location
+from skyfix.field.signals import network_lag_s
+from skyfix.geodesy import LIGHT_M_S, FlatMap, from_unit, to_unit
+from skyfix.io.files import staged
+from skyfix.io.geojson import point, polygon, write_geojson
+from skyfix.io.tables import write_table
+from skyfix.kernels.arrays import Float64
+from skyfix.report.figures import COLOURS, plain, styles
+from skyfix.report.fixes import correlation_panels
+from skyfix.report.maps import beside, draw_ground, mark_sites
+from skyfix.report.pages import data_uri, write_page
+from skyfix.solvers import Arrivals, Fixes, LinkMode
+from skyfix.solvers.mirror_fit import cost_over, modelled
+from skyfix.solvers.refinement import posterior_of
+from skyfix.tdoa.batch import correlation_profiles
+
+__all__ = ["OUTPUTS", "write_report", "write_table_report"]
+
+OUTPUTS = (
+    "report.html",
+    "fix.geojson",
+    "fixes.csv",
+    "delays.csv",
+    "stations.csv",
+    "segment-delays.csv",
+)
+
+Truth = Sequence[float] | None
+
+_CELLS = 121
+_LEVELS = (0, 0.5, 0.8, 0.95, 0.99)
+_SCATTER_M = 11e3
+_MOST_CURVES = 12
+_DELAY_COLUMNS = ("fix", "station", "reference", "tdoa_us", "sigma_us")
+
+
+def _probability(arrivals: Arrivals, fix: Fixes) -> tuple[Float64, Float64]:
+    """A grid of places (cell, cell, 2) about the fix, and each one's probability."""
+    if np.isnan(fix.height_m[0]) and (posterior := posterior_of(arrivals, fix)):
+        return posterior.points_deg, posterior.probability
+    variances, directions = np.linalg.eigh(fix.covariance_m2[0])
+    sigmas = np.stack(np.meshgrid(*[np.linspace(-5, 5, _CELLS)] * 2), axis=-1).reshape(-1, 2)
+    flat = FlatMap(to_unit(np.array([fix.lat_deg[0], fix.lon_deg[0]])))
+    points_deg = np.column_stack(
+        from_unit(flat.unproject(sigmas @ (directions * np.sqrt(variances).clip(10, 1e6)).T))
+    )
+    costs = cost_over(points_deg, arrivals, fix, _SCATTER_M)
+    costs = costs - costs.min()
+    # The solver has learnt the errors' size from the residuals, so the costs take its scale.
+    near = np.sum(sigmas**2, axis=1) < 4
+    weights = np.exp(-0.5 * costs * np.mean(np.sum(sigmas[near] ** 2, axis=1)) / costs[near].mean())
+    return points_deg.reshape(_CELLS, _CELLS, 2), (weights / weights.sum()).reshape(_CELLS, _CELLS)
+
+
+def _draw_curves(
+    axes: Any, arrivals: Arrivals, fix: Fixes, names: Sequence[str], label: bool
+) -> None:
+    """Where each station's delay from the first would be as measured, on its mode."""
+    lat_deg, lon_deg = np.meshgrid(
+        np.linspace(*axes.get_ylim(), _CELLS), np.linspace(*axes.get_xlim(), _CELLS)
+    )
+    modes, place_deg = fix.modes[0].astype(np.int64), (fix.lat_deg[0], fix.lon_deg[0])
+    points_deg = np.vstack(
+        (place_deg, np.column_stack((lat_deg.ravel(), beside(lon_deg.ravel(), 0))))
+    )
+    path_m = modelled(points_deg, arrivals.stations_deg, modes, fix.height_m[:1]).path_m
+    misses_m = path_m[1:] - path_m[0] - fix.residuals_m[0]
+    used = np.flatnonzero(np.isfinite(misses_m[0]) & (modes != LinkMode.OUTLIER))
+    for station, style in zip(used[1 : _MOST_CURVES + 1], styles(), strict=False):
+        gaps_m = (misses_m[:, station] - misses_m[:, used[0]]).reshape(lat_deg.shape)
+        if gaps_m.min() < 0 < gaps_m.max():
+            axes.contour(
+                lon_deg,
+                lat_deg,
+                gaps_m,
+                [0],
+                colors=style["color"],
+                linestyles=style["linestyle"],
+                linewidths=1,
+            )
+        if label:
+            axes.plot(
+                [],
+                [],
+                color=style["color"],
+                linestyle=style["linestyle"],
+                label=plain(f"{names[station]} - {names[used[0]]}"),
+            )
+
+
+def _maps(arrivals: Arrivals, fix: Fixes, names: Sequence[str], truth_deg: Truth) -> Figure:
+    figure, centre_deg = Figure(figsize=(11, 5.8), layout="compressed"), fix.lon_deg[0]
+    wide, close = figure.subplots(1, 2)
+    marks = {
+        "Fix": ("P", "black", (fix.lat_deg[0], centre_deg)),
+        "Second position": ("X", "#666666", fix.second_deg[0]),
+        "Transmitter": ("*", COLOURS[1], truth_deg),
+    }
+    shown = {
+        name: each
+        for name, each in marks.items()
+        if each[2] is not None and np.isfinite(each[2][0])
+    }
+    outline_deg, (cells_deg, probability) = fix.outline_deg(0), _probability(arrivals, fix)
+    near_deg = np.vstack((outline_deg, *([] if truth_deg is None else [truth_deg])))
+    for axes, places_deg, margin in (
+        (wide, np.vstack((arrivals.stations_deg, *(each[2] for each in shown.values()))), 0.12),
+        (close, near_deg, 0.35),
+    ):
+        draw_ground(axes, places_deg[:, 0], beside(places_deg[:, 1], centre_deg), margin=margin)
+        _draw_curves(axes, arrivals, fix, names, axes is wide)
+        axes.fill(
+            beside(outline_deg[:, 1], centre_deg),
+            outline_deg[:, 0],
+            fill=False,
+            color="black",
+            linewidth=1,
+        )
+        for name, (marker, colour, (lat_deg, lon_deg)) in shown.items():
+            axes.plot(
+                beside(lon_deg, centre_deg),
+                lat_deg,
+                marker,
+                color=colour,
+                markersize=11,
+                markeredgecolor="white",
+                label=name if axes is wide else None,
+            )
+    order, held = np.argsort(-probability, axis=None), np.empty(probability.shape)
+    held.flat[order] = np.cumsum(probability.flat[order]) - probability.flat[order] / 2
+    drawn = close.contourf(
+        beside(cells_deg[..., 1], centre_deg),
+        cells_deg[..., 0],
+        100 * held,
+        100 * np.array(_LEVELS),
+        cmap="Blues_r",
+        alpha=0.8,
+        zorder=0,
+    )
+    figure.colorbar(drawn, label="Smallest region with this probability, %", shrink=0.7)
+    mark_sites(
+        wide, dict(zip(names, arrivals.stations_deg.tolist(), strict=True)), colour="#009e73"
+    )
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def _series(found: Location, truth_deg: Truth) -> Figure:
+    segments, figure = found.segments, Figure(figsize=(11, 4.4), layout="constrained")
+    delays, places = figure.subplots(1, 2)
+    minutes, pooled_s = (
+        (segments.starts_s - segments.starts_s[0]) / 60,
+        np.array([each.tdoa_s for each in found.delays]),
+    )
+    for pair, style in zip(
+        np.flatnonzero(segments.pairs[:, 0] == segments.pairs[0, 0])[:_MOST_CURVES],
+        styles(),
+        strict=False,
+    ):
+        away_km = (segments.delays.delay_s[:, pair] - pooled_s[pair]) * LIGHT_M_S / 1e3
+        delays.plot(
+            minutes,
+            away_km,
+            markersize=4,
+            linewidth=0.7,
+            label=plain(f"{found.delays[pair].station} - {found.delays[pair].reference}"),
+            **style,
+        )
+    delays.set(xlabel="Minutes", ylabel="Delay less the pooled one, km")
+    centre_deg = (
+        (found.fixes.lat_deg[0], found.fixes.lon_deg[0]) if truth_deg is None else truth_deg
+    )
+    places.plot(
+        minutes,
+        segments.fixes.error_m(centre_deg) / 1e3,
+        "o-",
+        color=COLOURS[2],
+        markersize=4,
+        linewidth=0.7,
+    )
+    places.set(
+        xlabel="Minutes",
+        ylabel=f"Segment's distance from the {'fix' if truth_deg is None else 'transmitter'}, km",
+        ylim=(0, None),
+    )
+    figure.legend(loc="outside upper center", ncols=4, frameon=False)
+    return figure
+
+
+def _correlations(found: Location) -> Figure:
+    aligned, segments = found.aligned, found.segments
+    best = np.argmax(np.isfinite(segments.delays.delay_s).sum(axis=1))
+    iq, rows = (
+        aligned.read(segments.starts_s[best], min(segments.length_s, 10.0)),
+        [each.station for each in aligned.recordings],
+    )
+    shown, lag_s = (
+        found.delays[:15],
+        network_lag_s(found.arrivals.stations_deg, iq.shape[1] / aligned.rate_hz),
+    )
+    ends = (
+        iq[[rows.index(getattr(each, end)) for each in shown]] for end in ("reference", "station")
+    )
+    lags_s, curves = correlation_profiles(*ends, aligned.rate_hz, lag_s)
+    titles = [f"{each.station} after {each.reference}" for each in shown]
+    return correlation_panels(
+        lags_s,
+        dict(zip(titles, curves, strict=True)),
+        {"The delay that was used": np.array([each.tdoa_s for each in shown])},
+    )
+
+
+def _write_fixes(
+    folder: Path,
+    described: Sequence[Described],
+    fixes: Fixes,
+    stations_deg: Float64,
+    names: Sequence[str],
+) -> None:
+    features = [
+        point(*place, {"role": "receiver", "name": name})
+        for name, place in zip(names, stations_deg.tolist(), strict=True)
+    ]  # type: ignore[call-arg]
+    for row, fix in enumerate(described):
+        about = {"fix": fix.get("fix"), "status": fix["status"], **fix["ellipse95"]}
+        if np.isfinite(fix["lat_deg"]):
+            features += [
+                point(fix["lat_deg"], fix["lon_deg"], {"role": "fix"} | about),
+                polygon(fixes.outline_deg(row), {"role": "ellipse95"} | about),
+            ]
+        if fix["second"]:
+            features.append(point(*fix["second"].values(), {"role": "second"} | about))  # type: ignore[call-arg]
+    write_geojson(folder / "fix.geojson", features)
+
+
+def _fix_rows(path: Path, labels: Sequence[object], fixes: Sequence[Described], first: str) -> None:
+    rows = [
+        (label, each["lat_deg"], each["lon_deg"], *each["ellipse95"].values(), each["status"])
+        for label, each in zip(labels, fixes, strict=True)
+    ]
+    write_table(
+        path, (first, "lat_deg", "lon_deg", "major_km", "minor_km", "azimuth_deg", "status"), rows
+    )
+
+
+def _map_section(
+    arrivals: Arrivals, fixes: Fixes, names: Sequence[str], truth_deg: Truth, folder: Path
+) -> dict[str, Any]:
+    image = data_uri(_maps(arrivals, fixes, names, truth_deg), folder / "map.png")
+    return {
+        "figures": [
+            (
+                image,
+                "Curves of constant delay, the 95 % ellipse, and close by, the probability of each place.",
+            )
+        ]
+    }
+
+
+def write_report(found: Location, fix: Described, folder: Path) -> Path:
+    """Write the `OUTPUTS` and the figures of a fix from recordings."""
+    truth_deg, names, segments = (
+        fix.get("truth") and (fix["truth"]["lat_deg"], fix["truth"]["lon_deg"]),
+        found.names,
+        found.segments,
+    )
+    with staged(folder) as scratch:
+        _write_fixes(scratch, [fix], found.fixes, found.arrivals.stations_deg, names)
+        _fix_rows(
+            scratch / "fixes.csv",
+            [each["start_s"] for each in fix["segments"]],
+            fix["segments"],
+            "start_s",
+        )
+        write_table(
+            scratch / "stations.csv",
+            ("name", "lat_deg", "lon_deg"),
+            [(each.name, each.lat_deg, each.lon_deg) for each in found.receivers],
+        )
+        write_table(
+            scratch / "delays.csv",
+            _DELAY_COLUMNS,
+            [
+                ("all", each.station, each.reference, 1e6 * each.tdoa_s, 1e6 * each.sigma_s)
+                for each in found.delays
+            ],
+        )
+        each_us = 1e6 * np.stack((segments.delays.delay_s, segments.delays.sigma_s), axis=-1)
+        rows = [
+            (i + 1, each.station, each.reference, *us)
+            for i, row in enumerate(each_us.tolist())
+            for each, us in zip(found.delays, row, strict=True)
+        ]
+        write_table(scratch / "segment-delays.csv", _DELAY_COLUMNS, rows)
+        sections = [
+            _map_section(found.arrivals, found.fixes, names, truth_deg, scratch),
+            {"tables": fix_tables(fix)},
+            {
+                "title": "Correlations",
+                "figures": [
+                    (
+                        data_uri(_correlations(found), scratch / "correlations.png"),
+                        "One segment's correlation for each pair. With echoes, the first arrivals' peak need not be the tallest.",
+                    )
+                ],
+            },
+            {
+                "title": "Segments",
+                "figures": [
+                    (
+                        data_uri(_series(found, truth_deg), scratch / "segments.png"),
+                        f"Each segment of {segments.length_s:.1f} s on its own.",
+                    )
+                ],
+            },
+        ]
+        write_page(
+            "page.html",
+            scratch / "report.html",
+            title=f"Fix at {as_position(fix)}",
+            lead=". ".join(headline(fix)[1:]) + ".",
+            sections=sections,
+        )
+    return folder / "report.html"
+
+
+def write_table_report(
+    arrivals: Arrivals,
+    fixes: Fixes,
+    described: Sequence[Described],
+    names: Sequence[str],
+    truth_deg: Truth,
+    folder: Path,
+) -> Path:
+    """The same for a table's fixes. `arrivals` are those of the first with a position, which is mapped."""
+    first = int(np.argmax(np.isfinite(fixes.lat_deg)))
+    with staged(folder) as scratch:
+        _write_fixes(scratch, described, fixes, arrivals.stations_deg, names)
+        _fix_rows(scratch / "fixes.csv", [each["fix"] for each in described], described, "fix")
+        sections = [
+            _map_section(arrivals, fixes.rows([first]), names, truth_deg, scratch),
+            {"tables": fix_tables(described[first])},
+        ]
+        lead = (
+            ". ".join(headline(described[first])[1:])
+            + "."
+            + f" This is one of {len(described)} fixes; all are in fixes.csv."
+            * (len(described) > 1)
+        )
+        write_page(
+            "page.html",
+            scratch / "report.html",
+            title=f"Fix at {as_position(described[first])}",
+            lead=lead,
+            sections=sections,
+        )
+    return folder / "report.html"
