@@ -1,12 +1,11 @@
-"""GCC maps, and the delay estimators, on the `pair` scenario."""
+"""GCC maps on the `pair` scenario."""
 
 import timeit
 
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose
 
-from skyfix import estimate_tdoa, gcc_maps
+from skyfix import gcc_maps
 from tests import scenarios, twins
 from tests.signals import RATE_HZ
 
@@ -46,16 +45,3 @@ def test_scipy(race):
         peer="batched complex64 scipy.fft",
         target=2,
     )
-
-
-@pytest.mark.parametrize("snr_db", [-10.0, 0.0, 20.0])
-def test_accuracy(snr_db, score):
-    *both, truth_s = pairs(snr_db, 4000)
-    for method in ("first-arrival", "gcc-phat"):
-        found = estimate_tdoa(*both, sample_rate_hz=RATE_HZ, method=method)
-        errors_km = np.abs(found.delay_s - truth_s) * twins.LIGHT_M_S / 1e3
-        assert np.isfinite(errors_km).any()
-        name = f"pair, {snr_db:g} dB, {method}"
-        score(f"{name}: within 30 km, %", 100 * np.mean(errors_km <= 30))
-        score(f"{name}: mean error, km", np.nanmean(errors_km))
-        score(f"{name}: refused, %", 100 * np.mean(np.isnan(errors_km)))

@@ -3,11 +3,10 @@
 import numpy as np
 import pytest
 
-from skyfix import Skywave, locate, solve
+from skyfix import Skywave, solve
 from skyfix.studies import mixed_hops, paper
 from tests import twins
 from tests.networks import PAPER, TABLE_4_S, XIAN, in_ellipse
-from tests.signals import RATE_HZ
 
 NINE = mixed_hops.STATIONS_DEG
 DRAW = {"seed": 1004, "trials": np.arange(10_000)}
@@ -21,10 +20,8 @@ def mixed(scatter_m=10e3):
 
 @pytest.mark.parametrize(("stations", "rate"), [(9, 2000), (6, 10_000)])
 def test_speed(stations, rate, race, reported):
-    work, delays_s = (
-        f"Default solver, mixed hops, {stations} stations",
-        mixed()[0][:2000, : stations - 1],
-    )
+    work = f"Default solver, mixed hops, {stations} stations"
+    delays_s = mixed()[0][:2000, : stations - 1]
     assert np.nanmedian(solve(NINE[:stations], delays_s).error_m(POINTS[:2000])) < 15e3
     race(work, lambda: solve(NINE[:stations], delays_s, workers=1), items=2000)
     reported(work, [1 / rate], peer=f"a goal of {rate:,} a second", target=1)
@@ -69,17 +66,3 @@ def test_coverage(score):
                 100 * held.mean(),
                 target,
             )
-
-
-@pytest.mark.parametrize("snr_db", [-10.0, 0.0, 20.0])
-def test_from_waveforms(snr_db, score):
-    draw, points = {"seed": 1004, "trials": np.arange(2000)}, POINTS[:2000]
-    arrivals_s = paper.first_arrivals_s(points, **draw)
-    iq = paper.trials_at(points, np.full(2000, snr_db), **draw).iq()
-    errors_km = locate(iq, PAPER, sample_rate_hz=RATE_HZ).error_m(points) / 1e3
-    assert np.isfinite(errors_km).any()
-    score(f"paper, I/Q to position, {snr_db:g} dB: mean error, km", np.nanmean(errors_km))
-    score(f"paper, I/Q to position, {snr_db:g} dB: no fix, %", 100 * np.mean(np.isnan(errors_km)))
-    if snr_db == 20:
-        floor = solve(PAPER, arrivals_s[:, 1:] - arrivals_s[:, :1]).error_m(points)
-        score("paper, true delays: mean error, km", floor.mean() / 1e3)

@@ -25,7 +25,11 @@ def calls():
         "maps": (2048, lambda **w: skyfix.gcc_maps(reference, other, **rate, **w)),
         "first arrivals": (
             1024,
-            lambda **w: skyfix.estimate_tdoa(reference[:1024], other[:1024], **rate, **w).delay_s,
+            lambda **w: (
+                skyfix.estimate_tdoa(
+                    reference[:1024], other[:1024], method="first-arrival", **rate, **w
+                ).delay_s
+            ),
         ),
         "one-hop": (
             200_000,

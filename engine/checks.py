@@ -128,7 +128,7 @@ def as_times(name: str, value: object) -> NDArray[np.datetime64]:
 def as_instant(name: str, text: object) -> np.datetime64:
     """One time, keeping the nanoseconds of its text."""
     digits = re.search(r"[.,]\d{6}(\d{1,3})", str(text))
-    return as_times(name, text)[()] + np.timedelta64(
+    return as_times(name, text).flat[0] + np.timedelta64(
         int(digits[1].ljust(3, "0")) if digits else 0, "ns"
     )
 

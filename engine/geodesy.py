@@ -81,7 +81,7 @@ def _axes(points: Float64) -> Float64:
 
 
 def bearing_vectors(from_deg: Float64, to_deg: Float64) -> Float64:
-    """Unit vectors east and north, (..., 2), in which each path sets out; zero if it has no length."""
+    """Unit vectors (..., 2), east and north, along which paths set out; 0 for no length."""
     lat, other = np.radians(from_deg[..., 0]), np.radians(to_deg[..., 0])
     turn = np.radians(to_deg[..., 1] - from_deg[..., 1])
     east = np.cos(other) * np.sin(turn)
@@ -96,9 +96,10 @@ def mirror_paths(range_m: ArrayLike, hops: ArrayLike, height_m: ArrayLike) -> Fl
     """A mirror path's length, and its slopes in range and in height, on a new first axis."""
     shaped = np.broadcast_arrays(range_m, hops, height_m)
     out = np.empty((3, *shaped[0].shape))
-    hop_paths(
-        *(each.astype(np.float64, order="C").reshape(-1) for each in shaped), out.reshape(3, -1)
+    ranges_m, counts, heights_m = (
+        each.astype(np.float64, order="C").reshape(-1) for each in shaped
     )
+    hop_paths(ranges_m, counts, heights_m, out.reshape(3, -1))
     return out
 
 
@@ -109,10 +110,8 @@ def path_length_m(
 
     Positions have latitude and longitude on their last axis. All arguments broadcast.
     """
-    starts, ends = (
-        to_unit(as_positions("from_deg", from_deg)),
-        to_unit(as_positions("to_deg", to_deg)),
-    )
+    starts = to_unit(as_positions("from_deg", from_deg))
+    ends = to_unit(as_positions("to_deg", to_deg))
     hops, height_m = numeric("hops", hops), numeric("height_m", height_m)
     if not np.all((hops >= 0) & (hops <= 100) & (hops == np.floor(hops))):
         raise InputError("hops must be whole numbers from 0 to 100")

@@ -97,11 +97,9 @@ def _score(atlas: Atlas, links: Records, scores: Float32) -> None:
     first = 0
     while first < links.size:
         last = group_end(links, first)
-        a, b, c = (
-            links[_anchor(first, last, 0)],
-            links[_anchor(first, last, 1)],
-            links[_anchor(first, last, 2)],
-        )
+        a = links[_anchor(first, last, 0)]
+        b = links[_anchor(first, last, 1)]
+        c = links[_anchor(first, last, 2)]
         origin_m = a["arrival"]
         for cell in range(0, _CELLS, LANES):
             offset_a = -load(likeliest, a["station"] * _CELLS + cell)

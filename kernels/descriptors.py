@@ -76,16 +76,14 @@ def describe_spectrum(powers: Float32, share: float, out: Float32) -> None:
     for level in bands:
         below = 0
         for other in bands:
-            below += other < level
+            below += int(other < level)
         noise = max(noise, level) if below < _BANDS // 4 else noise
     signal = mean = square = 0.0
     for band in range(_BANDS):
         excess, frequency = max(bands[band] - noise, 0.0), ((band + 0.5) / _BANDS + 0.5) % 1 - 0.5
-        signal, mean, square = (
-            signal + excess,
-            mean + excess * frequency,
-            square + excess * frequency**2,
-        )
+        signal = signal + excess
+        mean = mean + excess * frequency
+        square = square + excess * frequency**2
     signal = max(signal, _LEAST * _BANDS * noise)
     out[SNR] += share * 10 * math.log10(signal / (_BANDS * noise))
     # A flat band's width is the root of 12 times its RMS width.

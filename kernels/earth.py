@@ -143,10 +143,8 @@ def path_lengths(
 ) -> None:
     """The length of each path between two lists of points, (path, 3)."""
     for i in range(out.size):
-        start, end = (
-            (starts[i, 0], starts[i, 1], starts[i, 2]),
-            (ends[i, 0], ends[i, 1], ends[i, 2]),
-        )
+        start = (starts[i, 0], starts[i, 1], starts[i, 2])
+        end = (ends[i, 0], ends[i, 1], ends[i, 2])
         out[i] = hop_path(ground_range(start, end)[0], int(hops[i]), heights_m[i])[0]
 
 

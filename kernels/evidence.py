@@ -1,8 +1,8 @@
 """What the learned estimator sees: evidence of paths at each lag about the strongest peak.
 
 With that peak at lag zero, a segment's correlation at another lag turns in phase with the
-autocorrelation of the link whose path it is. Sums over time of such products tell a precursor on one
-link from an echo on the other. A real waveform, such as AM, gives all this a second time, with
+autocorrelation of the link whose path it is. Sums over time of such products tell a precursor on
+one link from an echo on the other. A real waveform, such as AM, gives all this a second time, with
 other noise, when one spectrum is mirrored instead of conjugated.
 """
 
@@ -47,7 +47,7 @@ _SHORT, _LONG = 0.85, 2.0  # sigmas of the two averages over time, in segments
 
 @kernel
 def _smoothed(tracks: Split, sigma: float, turn: complex) -> Split:
-    """Average each segment with its neighbours, after undoing a steady turn from each to the next."""
+    """Average each segment with its neighbours, after undoing a steady turn between them."""
     segments, reach = tracks.shape[0], int(2.1 * sigma)
     out, weights = table(segments, 2 * LAGS), np.empty(2 * reach + 1, np.complex64)
     for step in range(-reach, reach + 1):
@@ -81,11 +81,9 @@ def _times_peak(tracks: Split, peaks: Split) -> Split:
     """Each segment times the conjugate of another table's value at lag zero."""
     out = table(tracks.shape[0], 2 * LAGS)
     for segment in range(tracks.shape[0]):
-        row, target, peak = (
-            tracks[segment],
-            out[segment],
-            element(peaks[segment], _ZERO).conjugate(),
-        )
+        row = tracks[segment]
+        target = out[segment]
+        peak = element(peaks[segment], _ZERO).conjugate()
         for lag in range(0, LAGS, LANES):
             put(target, lag, get(row, lag) * peak)
     return out
@@ -119,7 +117,7 @@ def _write_split(tracks: Split, along: Float32, across: Float32) -> Complex64:
         common[lag] *= 1 / peak
         powers[lag] -= peak * (common[lag].real ** 2 + common[lag].imag ** 2)
     _write(common, 1.0, along)
-    _write(powers, peak, across)
+    _write(powers, peak, across)  # type: ignore[arg-type]
     return common
 
 
@@ -156,18 +154,14 @@ def _summarise(tracks: Split, out: Float32) -> None:
     _write(lasting * np.complex64(-1j), peak, out[7])
     _write_power(_smoothed(tracks[1], _SHORT, mirror_turn), short_peak, out[8])
     _write_power(mirror, long_peak, out[9])
-    led_short, led_long, led_mirror = (
-        _times_peak(short, short),
-        _times_peak(long, long),
-        _times_peak(mirror, mirror),
-    )
+    led_short = _times_peak(short, short)
+    led_long = _times_peak(long, long)
+    led_mirror = _times_peak(mirror, mirror)
     strays = []
     for end in range(2):
         own, sign = out[10 + 11 * end :], 2.0 * end - 1.0
-        auto_short, auto_long = (
-            _smoothed(tracks[2 + end], _SHORT, 1 + 0j),
-            _smoothed(tracks[2 + end], _LONG, 1 + 0j),
-        )
+        auto_short = _smoothed(tracks[2 + end], _SHORT, 1 + 0j)
+        auto_long = _smoothed(tracks[2 + end], _LONG, 1 + 0j)
         _write_power(tracks[2 + end], 0.0, own[0])
         level = _write_power(auto_short, 0.0, own[1])
         _write_power(auto_long, 0.0, own[2])
@@ -207,14 +201,10 @@ def _band(weights: Float32, levels: Float32) -> tuple[float, float]:
 def _mirror(spectrum: Split, out: Split) -> None:
     size = spectrum.size // 2
     for k in range(size):
-        source, place = (
-            np.uint64(2 * (-k & (size - 1)) - (-k & (LANES - 1))),
-            np.uint64(2 * k - (k & (LANES - 1))),
-        )
-        out[place], out[place + np.uint64(LANES)] = (
-            spectrum[source],
-            spectrum[source + np.uint64(LANES)],
-        )
+        source = np.uint64(2 * (-k & (size - 1)) - (-k & (LANES - 1)))
+        place = np.uint64(2 * k - (k & (LANES - 1)))
+        out[place] = spectrum[source]
+        out[place + np.uint64(LANES)] = spectrum[source + np.uint64(LANES)]
 
 
 @kernel
@@ -233,10 +223,8 @@ def _follow_paths(
     mirrors, work, spare = table(2, 2 * size), table(6, 2 * BINS), scratch(2 * BINS)
     flat = work.reshape(-1)
     for segment in range(tracks.shape[1]):
-        x0, x1 = (
-            spectra[0, 2 * size * segment :][: 2 * size],
-            spectra[1, 2 * size * segment :][: 2 * size],
-        )
+        x0 = spectra[0, 2 * size * segment :][: 2 * size]
+        x1 = spectra[1, 2 * size * segment :][: 2 * size]
         m0, m1 = mirrors[0], mirrors[1]
         _mirror(x0, m0)
         _mirror(x1, m1)
@@ -277,10 +265,8 @@ def gather_evidence(
     spectra, levels, gains = table(2, 2 * size * segments), table(2, size), table(2, size)
     cross, powers = table(segments, 2 * size), table(segments, size)
     whitening, weights, aligned = scratch(size), scratch(size), scratch(2 * size)
-    moved, tracks = (
-        scratch(2 * others.shape[1]),
-        table(6 * segments, 2 * LAGS).reshape(6, segments, -1),
-    )
+    moved = scratch(2 * others.shape[1])
+    tracks = table(6 * segments, 2 * LAGS).reshape(6, segments, -1)
     for pair in range(pairs.shape[0]):
         out[pair], places[pair] = 0.0, math.nan
         if math.isnan(pilots[pair, 0]):

@@ -14,7 +14,7 @@ _TILE = 2048
 
 @kernel
 def split_window(source: Float32, start: int, spare: Float32, real: Float32, imag: Float32) -> None:
-    """Fill `real` and `imag`, whole lanes, from sample `start` of a signal whose parts alternate."""
+    """Fill `real` and `imag`, whole lanes, from sample `start` of an interleaved signal."""
     first = 2 * start
     if start < 0 or first + 2 * real.size > source.size:
         copy_padded(source, first, spare[: 2 * real.size])

@@ -37,10 +37,8 @@ def first_arrivals(
     blocks, reach = -(-segments // group), (welch.lags // LANES + 1) * LANES
     spectra, levels, gains = table(2, 2 * size * segments), table(2, size), table(2, size)
     cross, powers = table(blocks, 2 * size), (table(blocks, size), table(blocks, size))
-    tracks, autos = (
-        table(blocks, 4 * reach),
-        (table(blocks, 4 * reach), table(blocks, 4 * reach)),
-    )
+    tracks = table(blocks, 4 * reach)
+    autos = (table(blocks, 4 * reach), table(blocks, 4 * reach))
     whitening, weights, aligned = scratch(size), scratch(size), scratch(2 * size)
     repeating = np.zeros(2, np.bool_)
     for pair in range(pairs.shape[0]):

@@ -93,10 +93,8 @@ def _direction(
         term = terms[i]
         force = term["stiffness"] * (term["shortfall"] + term["give"] * term["target"])
         force += term["u"] - term["z"] - term["target"]
-        pull, pull_v = (
-            mix(1.0, pull, -force, mix(1.0, read(term["slope"]), -1.0, mean)),
-            pull_v - force,
-        )
+        pull = mix(1.0, pull, -force, mix(1.0, read(term["slope"]), -1.0, mean))
+        pull_v = pull_v - force
     for i in range(ranges.size):
         pull = mix(1.0, pull, 1.0, read(ranges[i]["target"]))
     write(vector, pull)

@@ -104,11 +104,9 @@ def add_noise(
     `keys` holds each row's trial and stream. `start` and the length are whole blocks.
     """
     for row in range(iq.shape[0]):
-        key, amplitude, signal = (
-            (seed, keys[row, 0], keys[row, 1], substream),
-            amplitudes[row],
-            iq[row],
-        )
+        key = (seed, keys[row, 0], keys[row, 1], substream)
+        amplitude = amplitudes[row]
+        signal = iq[row]
         for n in range(0, signal.size if amplitude else 0, BLOCK):
             first, second = gaussian_block(key, (start + n) // BLOCK)
             store(signal, n, load(signal, n) + first * amplitude)

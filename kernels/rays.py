@@ -163,7 +163,7 @@ def follow(
 
 @kernel
 def trace_rays(layers: Float64, carriers_hz: Float64, elevations: Float64, out: Float64) -> None:
-    """Range, group path, phase path and apex, (4, ray), in one profile. NaN for rays that escape."""
+    """Range, group path, phase path and apex, (4, ray), in one profile. NaN if it escapes."""
     profile = new_profile(layers.shape[0])
     build_profile(layers, profile)
     for i in range(elevations.size):

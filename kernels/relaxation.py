@@ -30,10 +30,8 @@ def solve_relaxation(
             write(ranges[i]["slack"], (path - margin, -x, -y, -z))
             if i >= skipped:
                 term = terms[i - skipped]
-                term["offset"], term["give"] = (
-                    path * path - (x * x + y * y + z * z),
-                    gives[i - skipped],
-                )
+                term["offset"] = path * path - (x * x + y * y + z * z)
+                term["give"] = gives[i - skipped]
                 write(term["slope"], (2 * path, 2 * x, 2 * y, 2 * z))
         point, out[row, 4], out[row, 5] = minimise(terms, ranges, matrix, vector)
         write(

@@ -31,10 +31,8 @@ def _best_arrivals(
 ) -> tuple[float, float, float]:
     """Given the others, a station's likeliest arrival, the runner-up, and the latter's log odds."""
     own = np.flatnonzero(((pairs[:, 0] == station) | (pairs[:, 1] == station)) & (sigmas > 0))
-    times, scores = (
-        np.full(own.size * peaks.shape[1], np.nan),
-        np.full(own.size * peaks.shape[1], -np.inf),
-    )
+    times = np.full(own.size * peaks.shape[1], np.nan)
+    scores = np.full(own.size * peaks.shape[1], -np.inf)
     heard, width = 0, 0.0
     for place, pair in enumerate(own):
         sign = 1 if pairs[pair, 1] == station else -1
@@ -85,8 +83,6 @@ def choose_peaks(pairs: Int64, peaks: Float64, sigmas: Float64, found: Float64) 
                     pairs, peaks[row], sigmas[row], arrivals, station
                 )
                 arrivals[station] = arrivals[station] if math.isnan(best) else best
-                found[row, station, 0], found[row, station, 1], found[row, station, 2] = (
-                    arrivals[station],
-                    rival,
-                    odds,
-                )
+                found[row, station, 0] = arrivals[station]
+                found[row, station, 1] = rival
+                found[row, station, 2] = odds

@@ -107,10 +107,10 @@ class LagNet(Network):
         )
         logits = jnp.concatenate((jnp.log(prior + 1e-6) + weight, self.beyond(summary) - 5), axis=1)
         scales = _FINEST + jnp.exp(jnp.minimum(scale - 1.5, 3.0))
-        return _Mixture(jax.nn.log_softmax(logits), _LAGS + jnp.tanh(offset), scales)
+        return _Mixture(jax.nn.log_softmax(logits), jnp.tanh(offset) + _LAGS, scales)
 
     def losses(self, batch: Arrays, key: jax.Array | None) -> tuple[jax.Array, jax.Array]:
-        """The label's negative log density, and a cross-entropy that keeps weight at its own lag."""
+        """The label's negative log density, and a cross-entropy that keeps weight at its lag."""
         mixture, lag = self._mixture(batch), batch["lag"][:, None]
         z = jnp.abs(lag - mixture.centres) / mixture.scales
         densities = -z - 2 * jax.nn.softplus(-z) - jnp.log(mixture.scales)
@@ -124,7 +124,7 @@ class LagNet(Network):
         )[:, 0]
 
     def predict(self, batch: Arrays) -> dict[str, jax.Array]:
-        """The likeliest peaks, and a sigma that is 1 / 1.96 of the 95 % interval about the first."""
+        """The likeliest peaks, and a sigma: the 95 % interval about the first, over 1.96."""
         mixture = self._mixture(batch)
         weights = left = jnp.exp(mixture.log_weights[:, :-1])
         gaps = jnp.abs(mixture.centres[:, :, None] - mixture.centres[:, None])

@@ -97,7 +97,7 @@ class _Conv(nnx.Module):
     ) -> None:
         before, after, taps = shape
         options: dict[str, Any] = {"use_bias": False, "dtype": dtype, "rngs": rngs}
-        own = {"feature_group_count": before} if separable else {}
+        own: dict[str, Any] = {"feature_group_count": before} if separable else {}
         self.conv = nnx.Conv(
             before, before if separable else after, taps, strides=2, **own | options
         )
@@ -163,10 +163,8 @@ class PaperNet(_Regressor):
                 [_Conv(shape, separable, dtype, rngs) for shape in ((_MAPS, 64, 9), (64, 128, 7))]
             )
         if "csi" in branches:
-            self.csi_mean, self.csi_scale = (
-                Scale(jnp.zeros(_DESCRIPTORS)),
-                Scale(jnp.ones(_DESCRIPTORS)),
-            )
+            self.csi_mean = Scale(jnp.zeros(_DESCRIPTORS))
+            self.csi_scale = Scale(jnp.ones(_DESCRIPTORS))
             self.state = nnx.List([nnx.Linear(size, 32, rngs=rngs) for size in (_DESCRIPTORS, 32)])
         self.fusion = nnx.Linear(
             sum(32 if each == "csi" else 128 for each in branches), 128, rngs=rngs

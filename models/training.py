@@ -97,9 +97,10 @@ class _Trainer:
     """The compiled steps. A state is a dictionary of plain arrays, which a checkpoint can hold."""
 
     def __init__(self, network: Network, recipe: Recipe, steps: int) -> None:
-        self._graph, learned, rest = nnx.split(network, nnx.Param, ...)
+        self._graph: nnx.GraphDef[Network]
+        self._graph, learned, *rest = nnx.split(network, nnx.Param, ...)
         self._optimiser, self._key = _optimiser(recipe, steps), jax.random.key(recipe.seed % 2**31)
-        weights = {"learned": nnx.to_pure_dict(learned), "rest": nnx.to_pure_dict(rest)}
+        weights = {"learned": nnx.to_pure_dict(learned), "rest": nnx.to_pure_dict(rest[0])}
         self.first = {
             "weights": weights,
             "moments": self._optimiser.init(weights["learned"]),
@@ -183,7 +184,7 @@ def fit(
         for batch in training.batches(order[: steps * size].reshape(steps, size)):
             state, loss = trainer.step(state, batch)
             losses.append(loss)
-            jax.block_until_ready(losses[-3:][0])  # a little ahead of the device, but no more
+            losses[-3:][0].block_until_ready()  # a little ahead of the device, but no more
             progress(1, recipe.epochs * steps)
         mean_loss, seconds = float(np.mean(jax.device_get(losses))), time.perf_counter() - began
         scores = trainer.score(state["weights"], validation, size)
@@ -195,4 +196,4 @@ def fit(
             best = state["weights"]
         history.append(Epoch(len(history) + 1, mean_loss, *scores, seconds))
         save_tensors(checkpoint, (state, best), {"identity": identity, "history": history})
-    return trainer.network(best), history  # type: ignore[arg-type]
+    return trainer.network(best), history

@@ -74,7 +74,8 @@ def load_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
             about = json.loads((file.metadata() or {})[_KEY])
             if about["format"] != _VERSION:
                 raise InputError(
-                    f"{path} has format {about['format']}, and this skyfix reads {_VERSION}; upgrade it"
+                    f"{path} has format {about['format']}, and this skyfix reads {_VERSION}; "
+                    "upgrade it"
                 )
             return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118 (no dict)
     except (OSError, SafetensorError) as error:
@@ -90,7 +91,8 @@ def restored(tree: Any, tensors: Mapping[str, NDArray[Any]], path: Path) -> Any:
         shapes = [each[name].shape if name in each else "absent" for each in (tensors, wanted)]
         if shapes[0] != shapes[1]:
             raise InputError(
-                f"{path} does not fit the model: {name} is {shapes[0]} there, and must be {shapes[1]}"
+                f"{path} does not fit the model: {name} is {shapes[0]} there, "
+                f"and must be {shapes[1]}"
             )
         if not np.isfinite(tensors[name]).all():
             raise InputError(f"{path} is damaged: {name} is not finite")
@@ -118,7 +120,8 @@ def load_weights(path: Path) -> tuple[Network, Architecture]:
         raise InputError(f"{path} holds no model's weights; it may be a checkpoint") from error
     if architecture.name not in MODELS:
         raise InputError(
-            f"{path} is for the model {architecture.name!r}, which is not one of {', '.join(MODELS)}"
+            f"{path} is for the model {architecture.name!r}, "
+            f"which is not one of {', '.join(MODELS)}"
         )
     graph, state = nnx.split(nnx.eval_shape(lambda: build_network(architecture, 0)))
     nnx.replace_by_pure_dict(state, restored(nnx.to_pure_dict(state), tensors, path))

@@ -114,7 +114,8 @@ class Impairments:
         for name in ("offset_hz", "passband_hz"):
             if np.abs(getattr(self, name) or 0).max() > rate_hz / 2:
                 raise InputError(
-                    f"{name}={getattr(self, name)} lies outside the sampled band, ±{rate_hz / 2:g} Hz"
+                    f"{name}={getattr(self, name)} lies outside the sampled band, "
+                    f"±{rate_hz / 2:g} Hz"
                 )
         if self.passband_hz and np.ptp(self.passband_hz) < rate_hz / 2000:
             raise InputError(

@@ -88,7 +88,7 @@ class Cw(Transmitter):
             clock = _clock(takes, start, count, 1 / (dot_s * rate_hz))
             keys, share = _held(in_blocks(keying, _SYMBOLS), clock)
             rise = _phasors(np.minimum(share * dot_s / self.rise_s, 1) / 4).imag ** 2
-            return keys.imag + (keys.real - keys.imag) * rise
+            return np.asarray(keys.imag + (keys.real - keys.imag) * rise)
 
         return mapped(make)
 

@@ -16,7 +16,7 @@ from skyfix.errors import InputError
 from skyfix.geodesy import LIGHT_M_S, path_length_m
 from skyfix.ionosphere.model import Ionosphere, Links, unrest
 from skyfix.ionosphere.modes import SkyModes, muf_hz, trace_link
-from skyfix.kernels.arrays import Float64, Records
+from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.earth import MEAN_RADIUS_M
 from skyfix.kernels.paths import MOST_BINS, TILE, Sent
 from skyfix.kernels.sky_modes import KINDS
@@ -39,11 +39,11 @@ _DOPPLER_SLACK_HZ = 0.5
 _USUAL_LOSS_DB = 10.0  # beyond free space, where there is no mode to take a level from
 
 
-def _taken(modes: SkyModes, index: Float64) -> SkyModes:
+def _taken(modes: SkyModes, index: Int64) -> SkyModes:
     return SkyModes(*(np.take_along_axis(each, index, axis=-1) for each in vars(modes).values()))
 
 
-def first_component(modes: SkyModes) -> Float64:
+def first_component(modes: SkyModes) -> Int64:
     """The index, on a last axis of one, of the earliest mode within 10 dB of the strongest."""
     least_db = modes.power_db.max(axis=-1, keepdims=True) - _DOMINANT_DB
     return np.argmax(modes.power_db >= least_db, axis=-1, keepdims=True)
@@ -89,10 +89,8 @@ class SkyLinks:
     def scatter(self, modes: SkyModes) -> tuple[Float64, Float64]:
         """Each mode's RMS width in seconds and its Doppler spread, neither of which changes."""
         layer, hops = modes.code % KINDS // 4, np.maximum(modes.hops, 1)
-        angle, radius_m = (
-            self.range_m / (2 * MEAN_RADIUS_M * hops),
-            MEAN_RADIUS_M + _HEIGHTS_M[layer],
-        )
+        angle = self.range_m / (2 * MEAN_RADIUS_M * hops)
+        radius_m = MEAN_RADIUS_M + _HEIGHTS_M[layer]
         up_m, across_m = radius_m - MEAN_RADIUS_M * np.cos(angle), MEAN_RADIUS_M * np.sin(angle)
         # A metre of height adds twice the cosine of the incidence to each hop's path.
         gain = 2 * up_m / np.hypot(up_m, across_m) * np.sqrt(hops) * unrest(self.kp) / LIGHT_M_S
@@ -113,7 +111,9 @@ class SkyLinks:
         exists = modes.code > 0
         records = new_paths(
             rate_hz,  # the profile's mean lies at the ray's delay
-            delay_s=np.where(exists, modes.delay_s - skip_s - width_s * math.sqrt(_SHAPE), 0),
+            delay_s=np.where(
+                exists, modes.delay_s - np.asarray(skip_s) - width_s * math.sqrt(_SHAPE), 0
+            ),
             power=1.0,
             spread_hz=spread_hz,
             shift_hz=np.where(exists, modes.doppler_hz, 0),

@@ -176,4 +176,4 @@ def measure_channel(
         probe, sample_rate_hz=rate_hz, preset=hurried, seed=seed, workers=workers
     )
     cells = sum(_cells(row, period) for row in echoes) / rows
-    return _summary(np.asarray(cells), rate_hz, pulse_hz, delays_s[0], centre_hz)
+    return _summary(np.asarray(cells), rate_hz, pulse_hz, delays_s[0], float(centre_hz))

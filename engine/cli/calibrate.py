@@ -56,7 +56,7 @@ def calibrate(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Fit a regional correction of the ionosphere to ionosonde files, and test it on each station left out."""
+    """Fit a regional correction to ionosonde files, and test it on each station left out."""
     from skyfix.io.calibrations import write_calibration
     from skyfix.io.files import refuse_overwrite
     from skyfix.io.ionosondes import read_soundings

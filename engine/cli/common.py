@@ -47,9 +47,9 @@ ScenarioName = Annotated[
 
 @contextmanager
 def progress_bars(*, transient: bool = False) -> Iterator[Callable[[str, int, int], None]]:
-    """Bars on standard error, and a function of a stage's name, how much more is done, and its size."""
+    """Bars on standard error, moved by a stage's name, how much more is done, and its size."""
     from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
+    from rich.progress import MofNCompleteColumn, Progress, TaskID
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(
@@ -60,7 +60,8 @@ def progress_bars(*, transient: bool = False) -> Iterator[Callable[[str, int, in
         disable=transient and not sys.stderr.isatty(),
     ) as bars:
         first = bars.add_task("Starting (the first run compiles)", total=None)
-        tasks, lock = {}, threading.Lock()
+        tasks: dict[str, TaskID] = {}
+        lock = threading.Lock()
 
         def advance(stage: str, done: int, total: int) -> None:
             with lock:

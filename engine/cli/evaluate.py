@@ -24,7 +24,8 @@ def evaluate(
     estimator: Annotated[
         list[str] | None,
         typer.Option(
-            help="Names or weight files, with commas or repeated. By default lag-net, first-arrival and gcc-phat."
+            help="Names or weight files, with commas or repeated. By default lag-net, "
+            "first-arrival and gcc-phat."
         ),
     ] = None,
     snr_db: Annotated[

@@ -19,17 +19,20 @@ def _lines(about: dict[str, Any]) -> list[str]:
         + (f"at {place[0]:g}, {place[1]:g}" if place else "position unknown"),
         f"Samples: {about['duration_s']:.1f} s at {about['stated_rate_hz']:.10g} Hz, "
         + (f"tuned to {centre_hz / 1e3:.10g} kHz" if centre_hz else "frequency unknown"),
-        f"Level: {about['level_db']:.1f} dB of full scale; SNR about {about['snr_db']:.0f} dB, less any carrier",
+        f"Level: {about['level_db']:.1f} dB of full scale; SNR about {about['snr_db']:.0f} dB, "
+        "less any carrier",
     ]
     if clock is None:
         return [*lines, "Clock: no usable time stamps"]
     start = clock["start"] or f"{clock['start_of_week_s']:.6f} s into an unknown GPS week"
     lines.append(
-        f"Clock: from {start}; {100 * clock['timed_share']:.1f} % timed; {clock['gaps']} gaps of {clock['gaps_s']:.3f} s in all"
+        f"Clock: from {start}; {100 * clock['timed_share']:.1f} % timed; "
+        f"{clock['gaps']} gaps of {clock['gaps_s']:.3f} s in all"
     )
     if about["format"] == "KiwiSDR":
         lines.append(
-            f"Stamps: {clock['stamps_dropped']} of {clock['stamps']} dropped, the rest within {clock['jitter_us']:.2f} us RMS; "
+            f"Stamps: {clock['stamps_dropped']} of {clock['stamps']} dropped, "
+            f"the rest within {clock['jitter_us']:.2f} us RMS; "
             f"true rate {clock['sample_rate_hz']:.3f} Hz ({clock['rate_error_ppm']:+.1f} ppm)"
         )
     return lines
@@ -48,7 +51,7 @@ def inspect(
     force: Force = False,
     json: Json = False,
 ) -> None:
-    """Show what recordings hold and how their clocks behaved; draw them, or convert them to SigMF."""
+    """Show what recordings hold and their clocks' health; draw them, or convert them to SigMF."""
     from contextlib import suppress
     from dataclasses import replace
 

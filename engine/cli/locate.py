@@ -162,7 +162,8 @@ def locate(
         typer.Option(
             "--solver",
             "--method",
-            help="skywave, ground-wave, one-hop, sdp and so on. By default skywave, but ground-wave for recordings below 500 kHz.",
+            help="skywave, ground-wave, one-hop, sdp and so on. By default skywave, "
+            "but ground-wave for recordings below 500 kHz.",
         ),
     ] = None,
     band_hz: Annotated[
@@ -229,7 +230,8 @@ def locate(
     if tdoa:
         if not stations or estimator or band_hz or segment_s or biases:
             raise InputError(
-                "--tdoa needs --stations FILE, and has no use for --estimator or other options on signals"
+                "--tdoa needs --stations FILE, "
+                "and has no use for --estimator or other options on signals"
             )
         if (time is None) != (carrier_mhz is None) or (sky_at and not time):
             raise InputError("priors from the ionosphere need both --time and --carrier-mhz")

@@ -58,10 +58,8 @@ def plan(
             f"--region {region!r} is not SOUTH,NORTH,WEST,EAST in degrees, such as 26,36,106,118"
         )
     west, east = edges[2] - 360 * (edges[2] > edges[3]), edges[3]  # it may cross the 180th meridian
-    target, conditions = (
-        Grid(lat_deg=(edges[0], edges[1]), lon_deg=(west, east), count=_POINTS),
-        Conditions(),
-    )
+    target = Grid(lat_deg=(edges[0], edges[1]), lon_deg=(west, east), count=_POINTS)
+    conditions = Conditions()
     if date or hours or carrier_mhz or f107 or space_weather or calibration:
         if not (date and carrier_mhz):
             raise InputError("a plan over the ionosphere needs --date and --carrier-mhz")
@@ -83,12 +81,11 @@ def plan(
         each.resolve() for each in (candidates, stations) if each
     ]:
         raise InputError(
-            f"--out {out} would replace {out / 'stations.csv'}, which is an input; choose another folder"
+            f"--out {out} would replace {out / 'stations.csv'}, which is an input; "
+            "choose another folder"
         )
-    existing, offered = (
-        read_stations(stations) if stations else {},
-        read_stations(candidates) if candidates else open_sites(target),
-    )
+    existing = read_stations(stations) if stations else {}
+    offered = read_stations(candidates) if candidates else open_sites(target)
     best = plan_network(
         offered,
         target.points_deg(),
@@ -117,7 +114,8 @@ def plan(
     )
     before = "as it is" if best.before == existing else "with the first candidates listed"
     print(
-        f"Mean bound on the error: {best.mean_m / 1e3:.1f} km, against {best.before_mean_m / 1e3:.1f} km {before}"
+        f"Mean bound on the error: {best.mean_m / 1e3:.1f} km, "
+        f"against {best.before_mean_m / 1e3:.1f} km {before}"
     )
     if page:
         print(f"Report: {page}")

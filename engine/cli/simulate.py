@@ -82,5 +82,6 @@ def simulate(
         text=1,
     )
     print(
-        f"{loaded.duration_s:g} s at {truth['carrier_hz'] / 1e6:.3f} MHz. Truth: {out / 'truth.json'}"
+        f"{loaded.duration_s:g} s at {truth['carrier_hz'] / 1e6:.3f} MHz. Truth: "
+        f"{out / 'truth.json'}"
     )

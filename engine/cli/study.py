@@ -118,10 +118,8 @@ def replay(
         )
     }
     again = replay_trial(stored, seed=seed, **place)
-    title, page = (
-        "Case {case}, point {point}, trial {trial}".format(**place),
-        folder / "replay-{case}-{point}-{trial}.html".format(**place),
-    )
+    title = "Case {case}, point {point}, trial {trial}".format(**place)
+    page = folder / "replay-{case}-{point}-{trial}.html".format(**place)
     write_report(again, title, page)
     if json:
         fixes = [

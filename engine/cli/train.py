@@ -23,7 +23,8 @@ def train(
     model: Annotated[
         str | None,
         typer.Option(
-            help="lag-net (the default), dense, paper, paper-no-csi, paper-waveform, paper-gcc or paper-separable."
+            help="lag-net (the default), dense, paper, paper-no-csi, paper-waveform, "
+            "paper-gcc or paper-separable."
         ),
     ] = None,
     init: Annotated[
@@ -72,10 +73,8 @@ def train(
             progress=progress,
         )
     learning_curve(trained.history).savefig(out / "curve.png", dpi=130)
-    best, device = (
-        min(trained.history, key=lambda each: each.validation_loss),
-        jax.local_devices()[0].device_kind,
-    )
+    best = min(trained.history, key=lambda each: each.validation_loss)
+    device = jax.local_devices()[0].device_kind
     if json:
         history = [each._asdict() for each in trained.history]
         print_json(
@@ -83,7 +82,8 @@ def train(
         )
         return
     print(
-        f"{trained.model}, {trained.parameters:,} parameters, on {device}: best at epoch {best.epoch} of {len(trained.history)}"
+        f"{trained.model}, {trained.parameters:,} parameters, on {device}: "
+        f"best at epoch {best.epoch} of {len(trained.history)}"
     )
     if search:
         print(f"Learning rate {trained.learning_rate:g}, dropout {trained.dropout:g}")

@@ -48,21 +48,17 @@ class Aligned:
         return None if self.week is None else utc_of(self.week, seconds)
 
     def _read_one(self, index: int, times_s: Float64) -> Complex64:
-        clip, clock, out = (
-            self.recordings[index].clip,
-            self.clocks[index],
-            np.zeros(len(times_s), np.complex64),
-        )
+        clip = self.recordings[index].clip
+        clock = self.clocks[index]
+        out = np.zeros(len(times_s), np.complex64)
         # Rates that differ only by the oscillators' tolerance need no narrower filter.
         cutoff = min(float(f"{self.rate_hz / clock.rate_hz:.2g}"), 1.0)
         source = analytic(clip.once(), clock.rate_hz) if clip.is_audio else clip.once()
         if self.tuning_hz[index]:
             source = shifted(source, -self.tuning_hz[index : index + 1] / clock.rate_hz)
-        table, margin, step = (
-            sinc_table(cutoff),
-            math.ceil(WIDTH / cutoff),
-            math.ceil(_PIECE * cutoff),
-        )
+        table = sinc_table(cutoff)
+        margin = math.ceil(WIDTH / cutoff)
+        step = math.ceil(_PIECE * cutoff)
         for n in range(0, len(out), step):
             positions = clock.positions(times_s[n : n + step])
             if np.isfinite(positions).any():
@@ -216,7 +212,8 @@ def align(
     known_hz = {each.centre_hz for each in timed} - {None}
     if len(known_hz) > 1 and (unknown := [each.path for each in timed if each.centre_hz is None]):
         raise InputError(
-            f"{unknown[0]} does not give its frequency, and the others differ; add a centre_hz column to the station table"
+            f"{unknown[0]} does not give its frequency, and the others differ; "
+            "add a centre_hz column to the station table"
         )
     centres_hz = np.array([each.centre_hz or next(iter(known_hz), None) or 0.0 for each in timed])
     rates_hz = np.array([clocks[each.station].rate_hz for each in timed])
@@ -242,7 +239,8 @@ def align(
         edges_hz = np.subtract(band_hz, middle_hz * (min(band_hz) > wide.rate_hz / 2))
         if not -wide.rate_hz / 2 <= edges_hz[0] <= edges_hz[1] - 20 <= wide.rate_hz / 2 - 20:
             raise InputError(
-                f"band_hz={band_hz} must be low, then high, 20 Hz or more apart, within {low_hz:.0f} to {high_hz:.0f} Hz"
+                f"band_hz={band_hz} must be low, then high, 20 Hz or more apart, "
+                f"within {low_hz:.0f} to {high_hz:.0f} Hz"
             )
         return _narrowed(wide, edges_hz.mean(), np.ptp(edges_hz))
     channel = _strongest_channel_hz(wide) if wide.rate_hz > _WIDEST_HZ else None

@@ -108,23 +108,20 @@ def save_segments(
     """Write each pair's signals, 1.5 s at a time, as a corpus to fine-tune on. Return its size.
 
     A label is the delay that ten minutes of segments agree on, and is kept only if it is within
-    100 km of the known geometry. The last two tenths of the time are the validation and test splits.
+    100 km of the known geometry. The last two tenths of the time are for validation and test.
     """
     segments, aligned, path = location.segments, location.aligned, Path(path)
     refuse_overwrite(path, remedy="choose another name")
     trusted = np.abs(_excess_m(location, _as_truth(truth_deg))[1]) < _TRUSTED_M
-    pairs, rows = (
-        segments.pairs[trusted[segments.pairs].all(axis=1)],
-        [location.names.index(each.station) for each in aligned.recordings],
-    )
-    length_s, each_segment = (
-        min(_CHUNK_S, segments.length_s),
-        max(int(segments.length_s / _CHUNK_S + 1e-6), 1),
-    )
+    pairs = segments.pairs[trusted[segments.pairs].all(axis=1)]
+    rows = [location.names.index(each.station) for each in aligned.recordings]
+    length_s = min(_CHUNK_S, segments.length_s)
+    each_segment = max(int(segments.length_s / _CHUNK_S + 1e-6), 1)
     starts_s = (segments.starts_s[:, np.newaxis] + length_s * np.arange(each_segment)).ravel()
     if not len(pairs) or len(starts_s) < 3:
         raise InputError(
-            "a corpus needs three pieces of 1.5 s, and two receivers whose delay fits the true position"
+            "a corpus needs three pieces of 1.5 s, "
+            "and two receivers whose delay fits the true position"
         )
     splits = np.searchsorted(
         (min(0.8 * len(starts_s), len(starts_s) - 2), min(0.9 * len(starts_s), len(starts_s) - 1)),

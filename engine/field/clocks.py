@@ -44,7 +44,7 @@ def nearest_week(times_s: Float64, near_s: float) -> Float64:
 
 
 def time_origin(recordings: Sequence[Recording]) -> tuple[int | None, float]:
-    """The GPS week that times count from, None if no date is known, and a time amid the recordings'."""
+    """The GPS week that times count from, if any date is known; and a time amid the recordings."""
     timed = [
         (each.week, known[-1])
         for each in recordings
@@ -64,16 +64,12 @@ def fit_clock(recording: Recording, week: int | None, near_s: float) -> Clock | 
         near_s = (recording.week - week) * WEEK_S
     if recording.kind == "KiwiSDR":
         return _fitted(recording, near_s)
-    known, edges = (
-        np.isfinite(recording.stamps_s),
-        np.append(recording.block_starts, recording.clip.size),
-    )
+    known = np.isfinite(recording.stamps_s)
+    edges = np.append(recording.block_starts, recording.clip.size)
     if not known.any():
         return None
-    spans, stamps_s = (
-        np.column_stack((edges[:-1], edges[1:]))[known].astype(np.float64),
-        recording.stamps_s[known],
-    )
+    spans = np.column_stack((edges[:-1], edges[1:]))[known].astype(np.float64)
+    stamps_s = recording.stamps_s[known]
     stamps_s += nearest_week(stamps_s[:1], near_s) - stamps_s[0]
     if np.any(np.diff(stamps_s) <= 0):
         raise InputError(f"{recording.path}: the times of its captures go backwards")

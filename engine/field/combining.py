@@ -17,7 +17,7 @@ _MOST_GAIN = 10  # segments: errors from near echoes, like biases, are shared
 def pooled_delays(delays: Delays) -> Delays:
     """One row from (segment, pair): the peaks that most segments agree on."""
     peaks, heard = delays.peaks(), np.isfinite(delays.delay_s)
-    learned = np.isfinite(delays.probability).any(axis=0)
+    learned = np.isfinite(delays.probability).any(axis=0, keepdims=True).T
     peaks[..., 0, 1] = np.where(np.isfinite(delays.probability), delays.probability, heard)
     sigma_s = np.where(np.isfinite(delays.peak_sigma_s), delays.peak_sigma_s, delays.sigma_s)
     found = np.full((delays.delay_s.shape[1], peaks.shape[2], 3), np.nan)
@@ -44,7 +44,7 @@ def pooled_delays(delays: Delays) -> Delays:
     doubt_s = np.where(
         share[..., 0] < 0.5, np.nan_to_num(np.abs(delay_s[..., 1] - delay_s[..., 0])) / 2, 0
     )
-    chances = np.where(learned[:, np.newaxis], share, np.nan)
+    chances = np.where(learned, share, np.nan)
     echo_s = median_of(np.where(delays.echo_s > 0, delays.echo_s, np.nan), 0)
     agreeing = np.sum(np.abs(delays.echo_s - echo_s) < _SAME_PATH_S, axis=0)
     silent = np.where(

@@ -102,7 +102,8 @@ def headline(fix: Described) -> list[str]:
         )
     if truth := fix.get("truth"):
         lines.append(
-            f"Error: {truth['error_km']:.1f} km, {'inside' if truth['in_ellipse'] else 'outside'} the ellipse"
+            f"Error: {truth['error_km']:.1f} km, "
+            f"{'inside' if truth['in_ellipse'] else 'outside'} the ellipse"
         )
     return lines
 

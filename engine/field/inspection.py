@@ -102,7 +102,8 @@ def to_sigmf(recording: Recording, path: Path) -> None:
     (week, clock), clip = _clock(recording), recording.clip
     if clock and week is None:
         raise InputError(
-            f"{recording.path}: its date is unknown, so SigMF could not hold its times; restore its name"
+            f"{recording.path}: its date is unknown, so SigMF could not hold its times; "
+            "restore its name"
         )
     spans = clock.samples.astype(np.int64) if clock else np.array([[0, clip.size]])
     shared: dict[str, Any] = (

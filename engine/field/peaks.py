@@ -31,10 +31,8 @@ _MOST_TRIED = 3
 
 def median_of(values: Float64, axis: int) -> Float64:
     """Of those that are not NaN; NaN if all are."""
-    ordered, count = (
-        np.sort(values, axis),
-        np.count_nonzero(np.isfinite(values), axis=axis, keepdims=True),
-    )
+    ordered = np.sort(values, axis)
+    count = np.count_nonzero(np.isfinite(values), axis=axis, keepdims=True)
     middles = (
         np.take_along_axis(ordered, np.maximum(each, 0), axis)
         for each in ((count - 1) // 2, count // 2)
@@ -72,7 +70,7 @@ def delay_batch(
 
 
 def _matching(delays: Delays, pairs: Int64, arrival_s: Float64) -> Delays:
-    """Each pair's peak that agrees with the stations' arrivals. A pair with none stays as it was."""
+    """Each pair's peak that agrees with the stations' arrivals. One with none stays as it was."""
     peaks_s, wanted_s = delays.peaks()[..., 0], np.diff(arrival_s[:, pairs])
     gaps_s = np.nan_to_num(np.abs(peaks_s - wanted_s), nan=np.inf)
     agrees = gaps_s.min(axis=-1) < 3 * np.hypot(delays.peak_sigma_s, _CLOSES_S)
@@ -116,10 +114,8 @@ def without_misfits(
 
     Skywave does so itself. Two stations more than a fix needs must be there, to tell which it is.
     """
-    fixes, heard = (
-        solve_batch(stations_deg, batch, solver, workers),
-        np.isfinite(batch.closed(slice(None))[0]),
-    )
+    fixes = solve_batch(stations_deg, batch, solver, workers)
+    heard = np.isfinite(batch.closed(slice(None))[0])
     poor = (
         (fixes.status >= Status.POOR_FIT)
         & (heard.sum(axis=1) >= 5)

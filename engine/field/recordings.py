@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from skyfix.checks import MAX_STATIONS, as_count, as_number, as_stations
+from skyfix.checks import MAX_STATIONS, as_number, as_stations
 from skyfix.errors import InputError, NoFixError
-from skyfix.field.alignment import SHORTEST_S, Aligned, align, require_three
+from skyfix.field.alignment import Aligned, align, require_three
 from skyfix.field.combining import pooled_delays, pooled_fix
 from skyfix.field.location import Location, PairDelay, Receiver, Segments
-from skyfix.field.offsets import MAX_OFFSET_HZ, find_offsets_hz
+from skyfix.field.offsets import MAX_OFFSET_HZ
 from skyfix.field.peaks import (
     chosen_delays,
     delay_batch,
@@ -21,7 +22,7 @@ from skyfix.field.peaks import (
     station_echoes_s,
     without_misfits,
 )
-from skyfix.field.signals import measure_delays, network_lag_s, station_pairs
+from skyfix.field.segments import Measured, Survey
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.kiwi import find_position
 from skyfix.io.opening import open_recording
@@ -29,24 +30,26 @@ from skyfix.io.recordings import Recording
 from skyfix.io.stations import Station
 from skyfix.ionosphere import Ionosphere
 from skyfix.ionosphere.model import CARRIERS_HZ
-from skyfix.kernels.arrays import Float64, Int64
-from skyfix.parallel import prefetched, worker_count
-from skyfix.solvers import LinkMode, Status
+from skyfix.kernels.arrays import Float64
+from skyfix.solvers import Arrivals, Fixes, LinkMode, Status
 from skyfix.solvers.arrivals import Hints
 from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, solve_batch
 from skyfix.tdoa.delays import Delays
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
-from skyfix.tdoa.features import snr_db_of
 
 __all__ = ["locate_recordings"]
 
 _GROUND_WAVE_BELOW_HZ = 500e3
-_SEGMENT_S, _LONG_SEGMENT_S, _WINDOW_S = 5.0, 60.0, 600.0
-_MOST_SAMPLES = 1 << 24  # in one segment, of all receivers together
-_MISFIT = "its delay fits no mode from where the others put the transmitter: is its clock or position wrong?"
+_WINDOW_S = 600.0
+_UNHEARD = "no signal in common with the others"
+_MISFIT = (
+    "its delay fits no mode from where the others put the transmitter: "
+    "is its clock or position wrong?"
+)
 
 Paths = Sequence[str | PathLike[str]]
 Progress = Callable[[int, int], None]
+Told = Ionosphere | Callable[..., Ionosphere] | None
 
 
 def _open_all(
@@ -74,64 +77,96 @@ def _open_all(
     for each in recordings:
         if each.kind != "KiwiSDR" and np.isnan(each.stamps_s).all():
             raise InputError(
-                f"{each.path} has no time stamps; give its start in a start column of the station table "
+                f"{each.path} has no time stamps; "
+                "give its start in a start column of the station table "
                 "(--stations), or record with kiwirecorder.py -m iq --kiwi-wav"
             )
     return recordings
 
 
-def _measure(
-    aligned: Aligned,
-    stations: Float64,
-    estimator: Method,
-    plan: tuple[Float64, float],
-    workers: int | None,
-    progress: Progress,
-) -> tuple[Delays, Float64]:
-    """Each segment's delays, and each receiver's SNR in it."""
-    (starts_s, length_s), pairs = plan, station_pairs(len(stations))
-
-    def work(start_s: float) -> tuple[Delays, Float64]:
-        iq = aligned.read(start_s, length_s)
-        delays = measure_delays(
-            iq, stations, pairs, sample_rate_hz=aligned.rate_hz, estimator=estimator, workers=1
-        )
-        progress(1, len(starts_s))
-        return delays, snr_db_of(iq)
-
-    parts, snrs_db = zip(
-        *prefetched(work, starts_s.tolist(), ahead=worker_count(workers), workers=workers),
-        strict=True,
-    )
-    return Delays(
-        **{name: np.concatenate([getattr(each, name) for each in parts]) for name in vars(parts[0])}
-    ), np.array(snrs_db)
+def _methods(
+    recordings: list[Recording], estimator: Method | None, solver: str | Solver | None
+) -> tuple[Method, Solver]:
+    """Those that were asked for, or the defaults for the recordings' frequency."""
+    if solver is None:
+        tuned_hz = next((each.centre_hz for each in recordings if each.centre_hz), None)
+        if tuned_hz is None:
+            raise InputError(
+                f"{recordings[0].path}: neither the file nor the station table gives the "
+                f"frequency, so choose a solver: ground-wave below 500 kHz, else {DEFAULT_SOLVER}"
+            )
+        solver = "ground-wave" if tuned_hz < _GROUND_WAVE_BELOW_HZ else DEFAULT_SOLVER
+    estimator = estimator or ("first-arrival" if solver == "ground-wave" else DEFAULT_ESTIMATOR)
+    as_estimator(estimator, "estimator")
+    return estimator, as_solver(solver, "solver")
 
 
-def _heard(delays: Delays, pairs: Int64, stations: int) -> Float64:
-    """The share of segments in which each station has a delay with any other."""
-    return np.mean(
-        np.isfinite(delays.delay_s) @ np.any(pairs[..., np.newaxis] == np.arange(stations), axis=1),
-        axis=0,
-    )
+def _as_biases(biases_s: Mapping[str, float], names: list[str]) -> dict[str, float]:
+    late_s = {
+        name.casefold(): as_number(f"the bias of {name}", each) for name, each in biases_s.items()
+    }
+    if late_s and not late_s.keys() & set(map(str.casefold, names)):
+        raise InputError(f"the biases name none of these receivers: {', '.join(names)}")
+    return late_s
 
 
-def _hints(
-    aligned: Aligned,
-    times_s: Float64,
-    echo_s: Float64,
-    ionosphere: Ionosphere | Callable[..., Ionosphere] | None,
-) -> Hints:
-    hints = Hints.of(*echo_s.shape)
+def _hints(aligned: Aligned, times_s: Float64, echo_s: Float64, ionosphere: Told) -> Hints:
+    rows, stations = echo_s.shape
+    hints = Hints.of(rows, stations)
     if aligned.week is not None and CARRIERS_HZ[0] <= (aligned.carrier_hz or 0) <= CARRIERS_HZ[1]:
         times = np.array([aligned.time_of(each) for each in times_s])
-        hints = Hints.of(
-            *echo_s.shape,
-            times,
-            aligned.carrier_hz,
-            ionosphere(times[0]) if callable(ionosphere) else ionosphere,
-        )
+        sky = ionosphere(times[0]) if callable(ionosphere) else ionosphere
+        hints = Hints.of(rows, stations, times, aligned.carrier_hz, sky)
     return hints._replace(echo_m=echo_s * LIGHT_M_S)
+
+
+class _Solved(NamedTuple):
+    """The fix; the delays and arrivals of its most central window; and each segment's own."""
+
+    fixes: Fixes
+    delays: Delays
+    arrivals: Arrivals
+    segments: Segments
+
+
+def _solve(
+    found: Measured,
+    aligned: Aligned,
+    positions: Float64,
+    solver: Solver,
+    ionosphere: Told,
+    workers: int | None,
+) -> _Solved:
+    """Pool the segments of each window, solve the windows, and pool their fixes."""
+    (starts_s, length_s, pairs, delays, _), count = found, len(positions)
+    _, window = np.unique((starts_s - starts_s[0]) // _WINDOW_S, return_inverse=True)
+    pooled = Delays.joined(
+        [pooled_delays(delays.rows(window == each)) for each in range(window.max() + 1)]
+    )
+    middles_s, echo_s = starts_s + length_s / 2, station_echoes_s(pooled, pairs, count)
+    hints = _hints(
+        aligned, np.bincount(window, middles_s) / np.bincount(window), echo_s, ionosphere
+    )
+    pooled = chosen_delays(pooled, pairs, positions, solver)
+    batch = delay_batch(pooled, pairs, count, solver, hints)
+    central, fixes = pooled_fix(without_misfits(batch, positions, solver, workers))
+    if np.isnan(fixes.lat_deg[0]):
+        raise NoFixError(f"no fix: {Status(fixes.status[0]).reason}")
+
+    delays = chosen_delays(delays, pairs, positions, solver)
+    misfit = np.any(fixes.modes[0, pairs] == LinkMode.OUTLIER, axis=1)
+    kept = replace(delays, delay_s=np.where(misfit, np.nan, delays.delay_s))
+    singly = delay_batch(
+        kept, pairs, count, solver, _hints(aligned, middles_s, echo_s[window], ionosphere)
+    )
+    each_fix = solve_batch(positions, singly, solver, workers)
+    pooled_s = batch.closed(slice(None))[0] / LIGHT_M_S
+    return _Solved(
+        fixes,
+        pooled.rows(central),
+        batch.arrivals(positions, slice(central, central + 1)),
+        Segments(starts_s, length_s, pairs, delays, each_fix, window, pooled_s),
+    )
 
 
 def locate_recordings(
@@ -145,7 +180,7 @@ def locate_recordings(
     max_segments: int = 240,
     max_offset_hz: float = MAX_OFFSET_HZ,
     biases_s: Mapping[str, float] | None = None,
-    ionosphere: Ionosphere | Callable[..., Ionosphere] | None = None,
+    ionosphere: Told = None,
     workers: int | None = None,
     progress: Progress = lambda done, total: None,
 ) -> Location:
@@ -170,129 +205,42 @@ def locate_recordings(
         NoFixError: The recordings do not support a position.
     """
     recordings = _open_all(paths, stations or {})
-    names, tuned_hz = (
-        [each.station for each in recordings],
-        [each.centre_hz for each in recordings if each.centre_hz],
-    )
-    if solver is None and not tuned_hz:
-        raise InputError(
-            f"{recordings[0].path}: neither the file nor the station table gives the frequency, so "
-            f"choose a solver: ground-wave below 500 kHz, else {DEFAULT_SOLVER}"
-        )
-    solver = solver or ("ground-wave" if tuned_hz[0] < _GROUND_WAVE_BELOW_HZ else DEFAULT_SOLVER)
-    method, estimator = (
-        as_solver(solver, "solver"),
-        estimator or ("first-arrival" if solver == "ground-wave" else DEFAULT_ESTIMATOR),
-    )
-    as_estimator(estimator, "estimator")
+    estimator, method = _methods(recordings, estimator, solver)
+    names = [each.station for each in recordings]
     positions = as_stations([each.position_deg or find_position(each) for each in recordings])
-    late_s = {
-        name.casefold(): as_number(f"the bias of {name}", each)
-        for name, each in (biases_s or {}).items()
-    }
-    if late_s and not late_s.keys() & set(map(str.casefold, names)):
-        raise InputError(f"the biases name none of these receivers: {', '.join(names)}")
-    aligned = align(recordings, late_s, band_hz)
-    timed, left_out = (
-        np.array([names.index(each.station) for each in aligned.recordings]),
-        dict(aligned.left_out),
+    aligned = align(recordings, _as_biases(biases_s or {}, names), band_hz)
+    timed = np.array([names.index(each.station) for each in aligned.recordings])
+    survey = Survey(aligned, positions[timed], estimator, segment_s, max_segments, workers).tuned(
+        max_offset_hz
     )
-
-    longest_s = max(_MOST_SAMPLES / (len(timed) * aligned.rate_hz), 0.05)
-    wanted_s = (
-        _SEGMENT_S
-        if segment_s is None
-        else as_number(
-            "segment_s", segment_s, minimum=min(SHORTEST_S, longest_s), maximum=longest_s
-        )
-    )
-    most = as_count("max_segments", max_segments, minimum=1, maximum=100_000)
-    plan = aligned.segments_s(min(wanted_s, longest_s), most)
-    sample = aligned.read(plan[0][len(plan[0]) // 2], plan[1])
-    reach_hz = as_number("max_offset_hz", max_offset_hz, minimum=0)
-    offsets_hz = find_offsets_hz(
-        sample, aligned.rate_hz, network_lag_s(positions[timed], plan[1]), reach_hz
-    )
-    aligned, local = (
-        replace(aligned, tuning_hz=aligned.tuning_hz + offsets_hz),
-        station_pairs(len(timed)),
-    )
-    delays, snrs_db = _measure(aligned, positions[timed], estimator, plan, workers, progress)
-    longer, shares = (
-        aligned.segments_s(min(_LONG_SEGMENT_S, longest_s), -(-most // 12)),
-        _heard(delays, local, len(timed)),
-    )
-    if segment_s is None and shares.min() < 0.5 and longer[1] > 1.5 * plan[1]:
-        again = _measure(
-            aligned, positions[timed], estimator, longer, workers, lambda done, total: None
-        )
-        if np.count_nonzero(_heard(again[0], local, len(timed)) >= 0.5) > np.count_nonzero(
-            shares >= 0.5
-        ):
-            plan, (delays, snrs_db) = longer, again
-
-    # Unrelated signals match now and then, so a pair must match in a fair share of the segments.
-    rare = np.mean(np.isfinite(delays.delay_s), axis=0) <= 0.25 * np.mean(
-        np.isfinite(delays.delay_s).any(axis=1)
-    )
-    for values in vars(delays).values():
-        values[:, rare] = np.nan
-    for index in timed[_heard(delays, local, len(timed)) == 0]:
-        left_out[names[index]] = "no signal in common with the others"
+    found = survey.measure(progress)
+    left_out = aligned.left_out | {names[index]: _UNHEARD for index in timed[found.heard == 0]}
     require_three(len(names), left_out)
 
-    (starts_s, length_s), pairs = plan, timed[local]
-    _, window = np.unique((starts_s - starts_s[0]) // _WINDOW_S, return_inverse=True)
-    parts = [pooled_delays(delays.rows(window == each)) for each in range(window.max() + 1)]
-    pooled = Delays(
-        **{name: np.concatenate([getattr(each, name) for each in parts]) for name in vars(parts[0])}
+    pairs = timed[found.pairs]
+    fixes, delays, arrivals, segments = _solve(
+        found._replace(pairs=pairs), survey.aligned, positions, method, ionosphere, workers
     )
-    middles_s = np.bincount(window, starts_s) / np.bincount(window) + length_s / 2
-    hints = _hints(aligned, middles_s, station_echoes_s(pooled, pairs, len(names)), ionosphere)
-    pooled = chosen_delays(pooled, pairs, positions, method)
-    batch = delay_batch(pooled, pairs, len(names), method, hints)
-    central, fixes = pooled_fix(without_misfits(batch, positions, method, workers))
-    if np.isnan(fixes.lat_deg[0]):
-        raise NoFixError(f"no fix: {Status(fixes.status[0]).reason}")
-    misfits = np.flatnonzero(fixes.modes[0] == LinkMode.OUTLIER)
-    left_out |= {names[index]: _MISFIT for index in misfits.tolist()}
-
-    delays = chosen_delays(delays, pairs, positions, method)
-    kept = replace(
-        delays, delay_s=np.where(np.isin(pairs, misfits).any(axis=1), np.nan, delays.delay_s)
+    left_out |= {names[i]: _MISFIT for i in np.flatnonzero(fixes.modes[0] == LinkMode.OUTLIER)}
+    assert arrivals.hints
+    figures = np.column_stack(
+        (positions, np.full((len(names), 3), np.nan), arrivals.hints.echo_m[0] / LIGHT_M_S)
     )
-    each_hints = _hints(
-        aligned, starts_s + length_s / 2, hints.echo_m[window] / LIGHT_M_S, ionosphere
+    figures[timed, 2] = [each.rate_hz for each in aligned.clocks]
+    figures[timed, 3] = median_of(found.snrs_db, 0)
+    figures[timed, 4] = survey.aligned.tuning_hz - aligned.tuning_hz
+    receivers = tuple(
+        Receiver(name, lat, lon, rate_hz, snr_db, offset_hz, echo_s, left_out.get(name))
+        for name, (lat, lon, rate_hz, snr_db, offset_hz, echo_s) in zip(
+            names, figures.tolist(), strict=True
+        )
     )
-    each_fix = solve_batch(
-        positions, delay_batch(kept, pairs, len(names), method, each_hints), method, workers
-    )
-    measured = np.full((len(names), 4), np.nan)
-    measured[timed, :3] = np.column_stack(
-        ([each.rate_hz for each in aligned.clocks], median_of(snrs_db, 0), offsets_hz)
-    )
-    measured[:, 3] = hints.echo_m[central] / LIGHT_M_S
+    rows = zip(pairs, delays.delay_s.tolist(), delays.sigma_s.tolist(), strict=True)
     return Location(
-        fixes=fixes,
-        receivers=tuple(
-            Receiver(name, *row, left_out.get(name))
-            for name, row in zip(names, np.hstack((positions, measured)).tolist(), strict=True)
-        ),  # type: ignore[call-arg]
-        delays=tuple(
-            PairDelay(names[b], names[a], float(delay_s), float(sigma_s))
-            for (a, b), delay_s, sigma_s in zip(
-                pairs, pooled.delay_s[central], pooled.sigma_s[central], strict=True
-            )
-        ),
-        segments=Segments(
-            starts_s,
-            length_s,
-            pairs,
-            delays,
-            each_fix,
-            window,
-            batch.closed(slice(None))[0] / LIGHT_M_S,
-        ),
-        arrivals=batch.arrivals(positions, slice(central, central + 1)),
-        aligned=aligned,
+        fixes,
+        receivers,
+        tuple(PairDelay(names[b], names[a], *each) for (a, b), *each in rows),
+        segments,
+        arrivals,
+        survey.aligned,
     )

@@ -118,10 +118,8 @@ def locate(
     """
     stations, method = as_stations(stations_deg), as_solver(solver, "solver")
     batch, ends = as_batch("iq", iq, "station", "time"), station_pairs(len(stations), pairs)
-    hints, rate_hz = (
-        Hints.of(len(batch), len(stations), time, carrier_hz, ionosphere),
-        as_sample_rate(sample_rate_hz),
-    )
+    hints = Hints.of(len(batch), len(stations), time, carrier_hz, ionosphere)
+    rate_hz = as_sample_rate(sample_rate_hz)
     reach_hz = as_number("max_offset_hz", max_offset_hz, minimum=0)
     measure = partial(
         measure_delays,
@@ -134,10 +132,8 @@ def locate(
     delays = measure(iq, workers=workers)
 
     def retune(rows: slice) -> None:
-        row, lag_s = (
-            doubtful[rows.start],
-            max_lag_s or network_lag_s(stations, batch.shape[-1] / rate_hz),
-        )
+        row = doubtful[rows.start]
+        lag_s = max_lag_s or network_lag_s(stations, batch.shape[-1] / rate_hz)
         signals = as_samples("iq", batch, slice(row, row + 1))[0]
         if (offsets_hz := find_offsets_hz(signals, rate_hz, lag_s, reach_hz)).any():
             for name, values in vars(

@@ -25,11 +25,9 @@ def solve_table(
     workers: int | None,
 ) -> tuple[DelayBatch, Fixes]:
     """The table's fixes, and what they were solved from."""
-    method, unknown, stations = (
-        as_solver(solver, "solver"),
-        np.isnan(table.sigma_s),
-        as_stations(table.stations_deg),
-    )
+    method = as_solver(solver, "solver")
+    unknown = np.isnan(table.sigma_s)
+    stations = as_stations(table.stations_deg)
     sigma_s = None if unknown.all() else np.where(unknown, model_sigma_s(method), table.sigma_s)
     batch = as_delay_batch(len(stations), table.tdoa_s, table.pairs, sigma_s, model_sigma_s(method))
     batch = replace(
@@ -47,5 +45,5 @@ def locate_table(
     ionosphere: Ionosphere | None = None,
     workers: int | None = None,
 ) -> Fixes:
-    """One fix for each of the table's, as by `solve`. A delay with no sigma gets the solver's default."""
+    """Each of the table's fixes, as by `solve`. A delay with no sigma gets the solver's default."""
     return solve_table(table, solver, time, carrier_hz, ionosphere, workers)[1]

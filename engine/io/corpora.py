@@ -75,8 +75,8 @@ def create_arrays(
         )
     for name, labels in axes.items():
         values = np.array(labels, np.dtypes.StringDType() if isinstance(labels[0], str) else None)
-        unit = {} if isinstance(labels[0], str) else {"units": "s"}
-        group.create_array(name, data=values, dimension_names=(name,), attributes=unit)
+        units: dict[str, Any] = {} if isinstance(labels[0], str) else {"units": "s"}
+        group.create_array(name, data=values, dimension_names=(name,), attributes=units)
     group.attrs.update(
         {key: json.dumps(value) if key == "scenario" else value for key, value in settings.items()}
     )

@@ -31,12 +31,13 @@ def _wrapped(lon_deg: float) -> float:
     return lon_deg if abs(lon_deg) <= 180 else (lon_deg + 180) % 360 - 180
 
 
-def point(lat_deg: float, lon_deg: float, properties: Mapping[str, Any]) -> Feature:
+def point(position_deg: Iterable[float], properties: Mapping[str, Any]) -> Feature:
+    lat_deg, lon_deg = position_deg
     return _feature("Point", [_wrapped(lon_deg), lat_deg], properties)
 
 
 def polygon(ring_deg: Float64, properties: Mapping[str, Any]) -> Feature:
-    """From an anticlockwise ring of latitude and longitude. It stays whole across the 180th meridian."""
+    """From an anticlockwise ring of latitude and longitude, whole across the 180th meridian."""
     ring = (
         np.column_stack((np.unwrap(ring_deg[:, 1], period=360), ring_deg[:, 0])).round(6).tolist()
     )

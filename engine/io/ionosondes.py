@@ -64,7 +64,7 @@ def _times(table: Table, rows: Sequence[Row], first_day: object) -> NDArray[np.d
     steps = np.diff(seconds, prepend=0)
     if (muddled := (steps < 0) & (steps > -6 * 3600)).any():
         raise table.error(
-            rows[np.argmax(muddled)], "the times go back, but not to a new day; add dates"
+            rows[int(np.argmax(muddled))], "the times go back, but not to a new day; add dates"
         )
     day = as_times("date", first_day).astype("datetime64[D]")
     return day + (seconds + 86_400 * np.cumsum(steps < 0)).astype("timedelta64[s]")

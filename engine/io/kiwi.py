@@ -32,7 +32,7 @@ _COORD = re.compile(rf"""['"]coord['"]\s*,\s*\[\s*{_NUMBER}(?:\s*,\s*|\s+){_NUMB
 
 
 def parse_name(path: Path) -> tuple[str, float | None, float | None]:
-    """The station, frequency and time in GPS weeks from kiwirecorder's name; else the stem alone."""
+    """The station, frequency and time in GPS weeks from kiwirecorder's name; else the stem."""
     name, weeks = _NAME.fullmatch(path.stem), None
     if not name:
         return path.stem, None, None

@@ -132,7 +132,7 @@ def open_recording(path: Path, stations: Mapping[str, Station]) -> Recording:
         else parse_name(path)
     )
     name, row = _row_for(path, own, stations)
-    rate_hz = row and row.sample_rate_hz
+    rate_hz = row.sample_rate_hz if row else None
     if is_sigmf(path):
         recording = _read_sigmf(path, rate_hz)
     elif is_kiwi(path):
@@ -143,7 +143,6 @@ def open_recording(path: Path, stations: Mapping[str, Station]) -> Recording:
             if path.suffix.lower() == ".npy"
             else open_signal(path, iq=True, sample_rate_hz=rate_hz)
         )
-        untimed = {"block_starts": np.zeros(1, np.int64), "stamps_s": np.full(1, np.nan)}
         recording = Recording(
             path=path,
             kind="plain",
@@ -151,7 +150,8 @@ def open_recording(path: Path, stations: Mapping[str, Station]) -> Recording:
             clip=clip,
             centre_hz=centre_hz,
             week=None,
-            **untimed,
+            block_starts=np.zeros(1, np.int64),
+            stamps_s=np.full(1, np.nan),
         )
     if row is None:
         return recording
@@ -166,5 +166,9 @@ def open_recording(path: Path, stations: Mapping[str, Station]) -> Recording:
     week, seconds = (
         gps_time(row.start) if isinstance(row.start, np.datetime64) else (None, row.start)
     )
-    timed = {"block_starts": np.zeros(1, np.int64), "stamps_s": np.array([seconds])}
-    return replace(recording, week=None if week is None else week + seconds / WEEK_S, **timed)
+    return replace(
+        recording,
+        week=None if week is None else week + seconds / WEEK_S,
+        block_starts=np.zeros(1, np.int64),
+        stamps_s=np.array([seconds]),
+    )

@@ -27,7 +27,7 @@ class Recording:
         kind: "KiwiSDR", whose stamps are measured and may be wrong, or "SigMF" or "plain", whose
             stamps and rate are stated.
         centre_hz, position_deg: None if the file does not say.
-        block_starts, stamps_s: The first sample of each block, and its time; NaN if that is unknown.
+        block_starts, stamps_s: The first sample of each block, and its time; NaN if unknown.
         week: Roughly when it began, in GPS weeks; None if the date is unknown.
     """
 

@@ -44,18 +44,17 @@ def _key(location: tuple[int | str, ...], table: Any, missing: bool) -> str:
 
 def build(kind: type[Built], table: Any, place: str = "") -> Built:
     """Check a table against a dataclass and those within it. `place` is the table's own key."""
+    adapter = _adapter(kind)  # type: ignore[arg-type]
     try:
-        return _adapter(kind).validate_python([table])[0]
+        return adapter.validate_python([table])[0]
     except ValidationError as error:
         # A misspelt key explains a missing one, so it is reported first.
         fault = min(error.errors(), key=lambda each: each["type"] != "unexpected_keyword_argument")
-        key, context = (
-            _key(fault["loc"][1:], table, fault["type"] == "missing"),
-            fault.get("ctx", {}),
-        )
+        key = _key(fault["loc"][1:], table, fault["type"] == "missing")
+        context = fault.get("ctx", {})
         key = ".".join(filter(None, (place, key)))
         if fault["type"] == "unexpected_keyword_argument":
-            known = _known_keys(_adapter(kind).core_schema) - {fault["loc"][-1]}
+            known = _known_keys(adapter.core_schema) - {fault["loc"][-1]}
             nearest = difflib.get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
             problem = "is not a key here" + "".join(f" (did you mean {each}?)" for each in nearest)
         elif fault["type"] == "missing":

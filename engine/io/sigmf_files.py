@@ -59,7 +59,7 @@ def open_sigmf(path: Path) -> Any:
 
 def geolocation(position_deg: Sequence[float]) -> dict[str, Any]:
     """A capture's field for a latitude and longitude."""
-    return {"core:geolocation": point(*position_deg, {})["geometry"]}  # type: ignore[call-arg]
+    return {"core:geolocation": point(position_deg, {})["geometry"]}
 
 
 def write_sigmf(

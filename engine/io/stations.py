@@ -31,7 +31,7 @@ _SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 @dataclass(frozen=True, kw_only=True)
 class Station:
-    """A row of the table. `start` is its recording's: a time, or seconds from any shared instant."""
+    """A row of the table. `start` is its recording's: a time, or seconds from a shared zero."""
 
     position_deg: tuple[float, float]
     file: str | None = None
@@ -64,7 +64,8 @@ def _hertz(table: Table, row: Row, column: str) -> float | None:
     unit = table.headers[column].rpartition("_")[2]
     if unit not in _HERTZ and column == "centre_hz":
         raise InputError(
-            f"{table.path}: the column {table.headers[column]} has no unit; call it centre_hz, centre_khz or centre_mhz"
+            f"{table.path}: the column {table.headers[column]} has no unit; call it centre_hz, "
+            "centre_khz or centre_mhz"
         )
     if not (value := table.number(row, column) * _HERTZ.get(unit, 1)) > 0:
         raise table.error(row, f"{table.headers[column]} must be above 0")

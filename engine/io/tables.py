@@ -55,7 +55,8 @@ class Table:
             # 03/04/2024 is March to some and April to others.
             raise self.error(
                 row,
-                f"{text!r} is not a date from 1930 to 2069 with the year first, as 2024-03-20 12:00",
+                f"{text!r} is not a date from 1930 to 2069 with the year first, "
+                "as 2024-03-20 12:00",
             ) from error
 
     def number(self, row: Row, column: str, text: str | None = None) -> float:

@@ -50,7 +50,7 @@ def transmit_file(
     force: bool,
     progress: Callable[[int, int], None],
 ) -> float:
-    """Write the clip as it is received. Return the gain in dB that kept whole numbers from clipping."""
+    """Write the clip as received. Return the gain in dB that kept whole numbers from clipping."""
     rate_hz, passes = clip.sample_rate_hz, 1 + encoding_for(target, clip).startswith("PCM")
     if any(path.exists() and path.samefile(clip.name) for path in outputs_of(target)):
         raise InputError(f"{target} is the input; choose another name")

@@ -105,8 +105,8 @@ def _weights(series: Sequence[_Series], stations_deg: Float64, terms: int) -> Fl
         logs = np.log(one.measured / one.modelled)
         for hour in np.unique(one.local_h.astype(int)):
             own = one.local_h.astype(int) == hour
-            days = len(np.unique(one.days[own]))
-            bins.append((one.place, one.local_h[own].mean(), np.median(logs[own]), days))
+            count = len(np.unique(one.days[own]))
+            bins.append((one.place, one.local_h[own].mean(), np.median(logs[own]), count))
     places, local_h, logs, days = map(np.array, zip(*bins, strict=True))
     basis = harmonics(local_h, terms)
     weighted = basis * (_PRIOR_SIGMA / (1 + (np.arange(terms) + 1) // 2)) ** 2

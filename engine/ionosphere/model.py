@@ -103,7 +103,7 @@ class Ionosphere:
                 f"not {self.name}; use those, or calibrate again"
             )
 
-    def driven(self, **arrays: Float64) -> "Ionosphere":
+    def driven(self, **arrays: Float64 | np.float64) -> "Ionosphere":
         """With other values of the first three attributes, which the caller has checked."""
         other = copy.copy(self)
         vars(other).update(arrays)

@@ -55,5 +55,6 @@ def trace_rays(layers: Layers, *, carrier_hz: ArrayLike, elevation_deg: ArrayLik
     except ValueError as error:
         raise InputError("carrier_hz and elevation_deg do not broadcast") from error
     out = np.empty((4, *shaped[0].shape))
-    rays.trace_rays(_as_table(layers), *(each.flatten() for each in shaped), out.reshape(4, -1))
+    carriers_hz, elevations = (each.flatten() for each in shaped)
+    rays.trace_rays(_as_table(layers), carriers_hz, elevations, out.reshape(4, -1))
     return Rays(*out)

@@ -1,4 +1,4 @@
-"""Curves and distributions, on Matplotlib's objects alone: no global state or display is touched."""
+"""Curves and distributions, on Matplotlib's objects alone: no global state or display."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
@@ -135,7 +135,7 @@ def _error_axis(axes: Axes, errors_km: Mapping[str, Float64]) -> None:
         np.percentile(each[:: max(each.size // 10_000, 1)], (2, 99.5))
         for each in found
         if each.size
-    ] or [(1, 10)]
+    ] or [np.array([1.0, 10.0])]
     axes.set(
         xlabel="Position error, km",
         xscale="log",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -58,7 +59,7 @@ def fix_maps(fixes: Mapping[str, Fixes], sites: Sites, truth_deg: Sequence[float
         *([(each.lat_deg[0], each.lon_deg[0])] for each in found),
     ]
     tightest = sorted(found, key=lambda each: each.ellipse95.major_m[0])[:1]
-    views = {
+    views: dict[Any, list[Any]] = {
         wide: [list(sites.values()), *near],
         close: [*near, *(each.outline_deg(0) for each in tightest)] or [list(sites.values())],
     }

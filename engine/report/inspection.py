@@ -28,10 +28,8 @@ def recording_figure(recording: Recording) -> Figure:
     centre = "the centre" if recording.centre_hz is None else f"{recording.centre_hz / 1e3:g} kHz"
     panels[0].set(title=plain(recording.path.name), ylabel=f"kHz from {centre}")
     if stamped:
-        at_s, errors_us = (
-            recording.block_starts / recording.clip.sample_rate_hz,
-            1e6 * stamp_errors_s(recording),
-        )
+        at_s = recording.block_starts / recording.clip.sample_rate_hz
+        errors_us = 1e6 * stamp_errors_s(recording)
         panels[1].plot(at_s, errors_us, ".", color=COLOURS[0], markersize=2)
         panels[1].plot(
             at_s,

@@ -67,7 +67,7 @@ def _draw_curves(
 ) -> None:
     """Where each station's delay from the first would be as measured, on its mode."""
     lat_deg, lon_deg = np.meshgrid(
-        np.linspace(*axes.get_ylim(), _CELLS), np.linspace(*axes.get_xlim(), _CELLS)
+        *(np.linspace(low, high, _CELLS) for low, high in (axes.get_ylim(), axes.get_xlim()))
     )
     modes, place_deg = fix.modes[0].astype(np.int64), (fix.lat_deg[0], fix.lon_deg[0])
     points_deg = np.vstack(
@@ -158,10 +158,8 @@ def _maps(arrivals: Arrivals, fix: Fixes, names: Sequence[str], truth_deg: Truth
 def _series(found: Location, truth_deg: Truth) -> Figure:
     segments, figure = found.segments, Figure(figsize=(11, 4.4), layout="constrained")
     delays, places = figure.subplots(1, 2)
-    minutes, pooled_s = (
-        (segments.starts_s - segments.starts_s[0]) / 60,
-        np.array([each.tdoa_s for each in found.delays]),
-    )
+    minutes = (segments.starts_s - segments.starts_s[0]) / 60
+    pooled_s = np.array([each.tdoa_s for each in found.delays])
     for pair, style in zip(
         np.flatnonzero(segments.pairs[:, 0] == segments.pairs[0, 0])[:_MOST_CURVES],
         styles(),
@@ -200,18 +198,14 @@ def _series(found: Location, truth_deg: Truth) -> Figure:
 def _correlations(found: Location) -> Figure:
     aligned, segments = found.aligned, found.segments
     best = np.argmax(np.isfinite(segments.delays.delay_s).sum(axis=1))
-    iq, rows = (
-        aligned.read(segments.starts_s[best], min(segments.length_s, 10.0)),
-        [each.station for each in aligned.recordings],
-    )
-    shown, lag_s = (
-        found.delays[:15],
-        network_lag_s(found.arrivals.stations_deg, iq.shape[1] / aligned.rate_hz),
-    )
-    ends = (
+    iq = aligned.read(segments.starts_s[best], min(segments.length_s, 10.0))
+    rows = [each.station for each in aligned.recordings]
+    shown = found.delays[:15]
+    lag_s = network_lag_s(found.arrivals.stations_deg, iq.shape[1] / aligned.rate_hz)
+    references, others = (
         iq[[rows.index(getattr(each, end)) for each in shown]] for end in ("reference", "station")
     )
-    lags_s, curves = correlation_profiles(*ends, aligned.rate_hz, lag_s)
+    lags_s, curves = correlation_profiles(references, others, aligned.rate_hz, lag_s)
     titles = [f"{each.station} after {each.reference}" for each in shown]
     return correlation_panels(
         lags_s,
@@ -228,18 +222,18 @@ def _write_fixes(
     names: Sequence[str],
 ) -> None:
     features = [
-        point(*place, {"role": "receiver", "name": name})
+        point(place, {"role": "receiver", "name": name})
         for name, place in zip(names, stations_deg.tolist(), strict=True)
-    ]  # type: ignore[call-arg]
+    ]
     for row, fix in enumerate(described):
         about = {"fix": fix.get("fix"), "status": fix["status"], **fix["ellipse95"]}
         if np.isfinite(fix["lat_deg"]):
             features += [
-                point(fix["lat_deg"], fix["lon_deg"], {"role": "fix"} | about),
+                point((fix["lat_deg"], fix["lon_deg"]), {"role": "fix"} | about),
                 polygon(fixes.outline_deg(row), {"role": "ellipse95"} | about),
             ]
         if fix["second"]:
-            features.append(point(*fix["second"].values(), {"role": "second"} | about))  # type: ignore[call-arg]
+            features.append(point(fix["second"].values(), {"role": "second"} | about))
     write_geojson(folder / "fix.geojson", features)
 
 
@@ -261,7 +255,8 @@ def _map_section(
         "figures": [
             (
                 image,
-                "Curves of constant delay, the 95 % ellipse, and close by, the probability of each place.",
+                "Curves of constant delay, the 95 % ellipse, and close by, "
+                "the probability of each place.",
             )
         ]
     }
@@ -269,11 +264,9 @@ def _map_section(
 
 def write_report(found: Location, fix: Described, folder: Path) -> Path:
     """Write the `OUTPUTS` and the figures of a fix from recordings."""
-    truth_deg, names, segments = (
-        fix.get("truth") and (fix["truth"]["lat_deg"], fix["truth"]["lon_deg"]),
-        found.names,
-        found.segments,
-    )
+    truth_deg = fix.get("truth") and (fix["truth"]["lat_deg"], fix["truth"]["lon_deg"])
+    names = found.names
+    segments = found.segments
     with staged(folder) as scratch:
         _write_fixes(scratch, [fix], found.fixes, found.arrivals.stations_deg, names)
         _fix_rows(
@@ -310,7 +303,8 @@ def write_report(found: Location, fix: Described, folder: Path) -> Path:
                 "figures": [
                     (
                         data_uri(_correlations(found), scratch / "correlations.png"),
-                        "One segment's correlation for each pair. With echoes, the first arrivals' peak need not be the tallest.",
+                        "One segment's correlation for each pair. With echoes, "
+                        "the first arrivals' peak need not be the tallest.",
                     )
                 ],
             },
@@ -342,7 +336,7 @@ def write_table_report(
     truth_deg: Truth,
     folder: Path,
 ) -> Path:
-    """The same for a table's fixes. `arrivals` are those of the first with a position, which is mapped."""
+    """The same for a table's fixes. `arrivals` belong to the first with a position."""
     first = int(np.argmax(np.isfinite(fixes.lat_deg)))
     with staged(folder) as scratch:
         _write_fixes(scratch, described, fixes, arrivals.stations_deg, names)

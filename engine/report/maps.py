@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, patheffects
@@ -81,7 +82,7 @@ def draw_ground(axes: Axes, lat_deg: ArrayLike, lon_deg: ArrayLike, *, margin: f
 def mark_sites(axes: Axes, sites: Sites, *, colour: str = "#d55e00") -> None:
     """Triangles, with names unless there are many. The map must be framed first."""
     for name, (lat_deg, lon_deg) in sites.items():
-        place = float(beside(lon_deg, np.mean(axes.get_xlim()))), lat_deg
+        place = float(beside(lon_deg, sum(axes.get_xlim()) / 2)), lat_deg
         axes.plot(*place, "^", color=colour, markeredgecolor="white", markersize=10)
         if len(sites) <= _MOST_NAMED:
             axes.annotate(
@@ -115,10 +116,8 @@ def _finish(
     axes = figure.axes[0]
     figure.colorbar(drawn, label=label, ticks=levels, format="%g", shrink=0.85)  # type: ignore[arg-type]
     places = np.reshape(list(sites.values()), (-1, 2))
-    lats, lons = (
-        np.append(lat_deg, places[:, 0]),
-        np.append(lon_deg, beside(places[:, 1], np.mean(lon_deg))),
-    )
+    lats = np.append(lat_deg, places[:, 0])
+    lons = np.append(lon_deg, beside(places[:, 1], float(np.mean(lon_deg))))
     inside = np.ptp(lats) == np.ptp(lat_deg) and np.ptp(lons) == np.ptp(lon_deg)
     draw_ground(axes, lats, lons, margin=margin if inside else 0.06)
     mark_sites(axes, sites)
@@ -139,14 +138,13 @@ def field_map(
 
     Cells get contour lines of their values' local geometric mean. Blank places have no value.
     """
-    figure, levels = (
-        Figure(figsize=(6.4, 5.6), layout="compressed"),
-        levels_for(values) if levels is None else levels,
-    )
-    axes, style = (
-        figure.add_subplot(),
-        {"cmap": _COLOURS, "norm": BoundaryNorm(levels, _COLOURS.N, extend="both")},
-    )
+    figure = Figure(figsize=(6.4, 5.6), layout="compressed")
+    levels = levels_for(values) if levels is None else levels
+    axes = figure.add_subplot()
+    style: dict[str, Any] = {
+        "cmap": _COLOURS,
+        "norm": BoundaryNorm(levels, _COLOURS.N, extend="both"),
+    }
     shown = np.clip(values, levels[0] / 2, 2 * levels[-1])
     if smooth:
         drawn = axes.contourf(lon_deg, lat_deg, shown, levels, extend="both", **style)
@@ -175,7 +173,7 @@ def point_map(
 ) -> Figure:
     """A map of values at scattered points. A point with no value is grey."""
     figure, lon_deg = Figure(figsize=(6.4, 5.6), layout="compressed"), beside(lon_deg, lon_deg[0])
-    style = {
+    style: dict[str, Any] = {
         "cmap": _COLOURS.with_extremes(bad="#bbbbbb"),
         "norm": BoundaryNorm(levels, _COLOURS.N, extend="both"),
     }

@@ -5,9 +5,9 @@ from pathlib import Path
 from skyfix.io.files import staged
 from skyfix.io.geojson import point, write_geojson
 from skyfix.io.tables import write_table
-from skyfix.report.maps import Sites, beside, field_map, levels_for
+from skyfix.report.maps import beside, field_map, levels_for
 from skyfix.report.pages import data_uri, write_page
-from skyfix.studies.planning import WORST_M, Conditions, Plan, mean_bound_m
+from skyfix.studies.planning import WORST_M, Conditions, Plan, Sites, mean_bound_m
 from skyfix.studies.study import Grid
 
 __all__ = ["write_report"]
@@ -24,15 +24,16 @@ def write_report(
     folder: Path,
 ) -> Path:
     """Write report.html with both maps, the network as stations.csv, and the sites as GeoJSON."""
-    fine, after = (
-        Grid(lat_deg=region.lat_deg, lon_deg=region.lon_deg, count=_MAP_POINTS),
-        {**existing, **plan.chosen},
-    )
-    networks = {"before": (plan.before, plan.before_mean_m), "after": (after, plan.mean_m)}
+    fine = Grid(lat_deg=region.lat_deg, lon_deg=region.lon_deg, count=_MAP_POINTS)
+    after = {**existing, **plan.chosen}
+    networks: dict[str, tuple[Sites, float]] = {
+        "before": (plan.before, plan.before_mean_m),
+        "after": (after, plan.mean_m),
+    }
     maps_km = [
         mean_bound_m(sites, fine.points_deg(), conditions).reshape(_MAP_POINTS, -1) / 1e3
         for sites, _ in networks.values()
-    ]  # type: ignore[arg-type]
+    ]
     shown, levels = [], levels_for(maps_km)
     with staged(folder) as scratch:
         for (stem, (sites, mean_m)), values in zip(networks.items(), maps_km, strict=True):
@@ -74,10 +75,10 @@ def write_report(
         write_geojson(
             scratch / "sites.geojson",
             [
-                point(*each, {"name": name, "role": roles[name]})
+                point(each, {"name": name, "role": roles[name]})
                 for name, each in {**candidates, **existing}.items()
             ],
-        )  # type: ignore[call-arg]
+        )
         rows = [
             (name, f"{lat_deg:g}", f"{lon_deg:g}", roles[name])
             for name, (lat_deg, lon_deg) in after.items()
@@ -87,7 +88,10 @@ def write_report(
             if conditions.skies
             else "a mirror at 300 km"
         )
-        lead = f"Modelled: the Cramér-Rao bound over the target region, for {skies}. A point that cannot be located counts as {WORST_M / 1e3:g} km."
+        lead = (
+            f"Modelled: the Cramér-Rao bound over the target region, for {skies}. "
+            f"A point that cannot be located counts as {WORST_M / 1e3:g} km."
+        )
         section = {
             "tables": [(("Site", "Latitude", "Longitude", "Role"), rows)],
             "figures": shown,

@@ -46,11 +46,9 @@ def fix_rows(replay: Replay) -> list[list[str]]:
 
 
 def write_report(replay: Replay, title: str, path: Path) -> None:
-    names, rate_hz, delays_s = (
-        replay.scenario.names,
-        replay.scenario.sample_rate_hz,
-        against_reference_s(replay),
-    )
+    names = replay.scenario.names
+    rate_hz = replay.scenario.sample_rate_hz
+    delays_s = against_reference_s(replay)
     fixes = {", ".join(method): each for method, each in replay.fixes.items()}
     shown = [
         (
@@ -84,7 +82,10 @@ def write_report(replay: Replay, title: str, path: Path) -> None:
         for i, name in enumerate(names[1:])
     ]
     tables = (FIX_COLUMNS, fix_rows(replay)), (["Delay as range, km", *delays_s], rows)
-    lead = f"Simulated, at {replay.truth.snr_db[0]:.1f} dB and {replay.truth.carrier_hz[0] / 1e6:.3f} MHz."
+    lead = (
+        f"Simulated, at {replay.truth.snr_db[0]:.1f} dB and "
+        f"{replay.truth.carrier_hz[0] / 1e6:.3f} MHz."
+    )
     write_page(
         "page.html", path, title=title, lead=lead, sections=[{"tables": tables, "figures": shown}]
     )

@@ -257,7 +257,8 @@ def _figures(outcome: Reproduction) -> dict[str, tuple[Figure, str]]:
         "9": (curves([means], x_label="SNR, dB"), "Mean position error against SNR."),
         "10": (
             error_maps(outcome.studies["map"])[0].figure,
-            "The default methods at 5 dB. The paper has 8 km at the centre, and 70 to 90 at the edges.",
+            "The default methods at 5 dB. The paper has 8 km at the centre, "
+            "and 70 to 90 at the edges.",
         ),
         "11": (
             _waveforms(
@@ -280,8 +281,10 @@ def write_report(outcome: Reproduction, folder: Path) -> Path:
     """Write report.html, with each figure as PNG and each table as CSV."""
     size, epochs = outcome.size, len(outcome.models["paper"].history)
     lead = (
-        "The paper's figures are in brackets. All of ours are simulated but Table 4's, whose delays are the paper's own. "
-        f"The paper's networks had {size.samples:,} samples for {epochs} epochs here, against 96,000 for about 150 there. "
+        "The paper's figures are in brackets. All of ours are simulated but Table 4's, "
+        "whose delays are the paper's own. "
+        f"The paper's networks had {size.samples:,} samples for {epochs} epochs here, "
+        "against 96,000 for about 150 there. "
         "Its baselines are not defined in it, so each has a stand-in."
     )
     with staged(folder) as scratch:

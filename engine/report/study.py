@@ -38,10 +38,8 @@ def error_maps(results: xarray.Dataset) -> list[Shown]:
         return []
     bound, shown = json.loads(results.attrs["study"])["depth"] == "bound", []
     label = "Bound on the RMS error, km" if bound else "Median error, km"
-    places, levels = (
-        (results[name].to_numpy() for name in ("lat_deg", "lon_deg")),
-        levels_for(results["median_km"].to_numpy()),
-    )
+    places = (results[name].to_numpy() for name in ("lat_deg", "lon_deg"))
+    levels = levels_for(results["median_km"].to_numpy())
     lat_deg, lon_deg = places
     for number, series in enumerate(series_of(results)[:_MOST_MAPS], 1):
         medians = series.data["median_km"].where(series.data["failure_rate"] < 0.5).to_numpy()
@@ -68,18 +66,14 @@ def gdop_map(results: xarray.Dataset, receivers: Sites) -> Shown:
     region = results if "lat_deg" in results.coords else scenario["transmitter"]
     lats, lons = np.ravel(region["lat_deg"]), np.ravel(region["lon_deg"])
     if "lat_deg" not in results.dims or min(len(lats), len(lons)) < 2:
-        lats, lons = (
-            np.append(lats, sites[:, 0]),
-            beside(np.append(lons, sites[:, 1]), np.mean(lons[:2])),
-        )
+        lats = np.append(lats, sites[:, 0])
+        lons = beside(np.append(lons, sites[:, 1]), np.mean(lons[:2]))
         lats, lons = (
             np.array([each.min() - 2, each.max() + 2]) for each in (lats.clip(-88, 88), lons)
         )
     lat_deg, lon_deg = (np.linspace(each.min(), each.max(), 160) for each in (lats, lons))
-    points_deg, hops = (
-        np.stack(np.meshgrid(lat_deg, beside(lon_deg, 0), indexing="ij"), axis=-1),
-        scenario["channel"].get("hops", 1),
-    )
+    points_deg = np.stack(np.meshgrid(lat_deg, beside(lon_deg, 0), indexing="ij"), axis=-1)
+    hops = scenario["channel"].get("hops", 1)
     values = gdop(sites, points_deg, hops=hops, known_height=len(sites) < 4)
     figure = field_map(lat_deg, lon_deg, values, label="GDOP", sites=receivers, smooth=True)
     height = (
@@ -88,7 +82,8 @@ def gdop_map(results: xarray.Dataset, receivers: Sites) -> Shown:
     return Shown(
         "gdop",
         figure,
-        f"GDOP: kilometres of position error for each kilometre of error in the path lengths{height}.",
+        "GDOP: kilometres of position error for each kilometre of error in the path "
+        f"lengths{height}.",
     )
 
 
@@ -108,7 +103,10 @@ def sweep_curves(results: xarray.Dataset) -> list[Shown]:
                     ("Mean error, km", "mean_km"),
                 )
             ]
-            caption = f"Error against {key}, over all points. Every value has the same transmitters and draws."
+            caption = (
+                f"Error against {key}, over all points. "
+                "Every value has the same transmitters and draws."
+            )
             shown.append(
                 Shown(
                     f"against-{key}",
@@ -155,15 +153,15 @@ def _write_tables(results: xarray.Dataset, series: list[Series], folder: Path) -
     first = len(keys) + 2
     features = [
         point(
-            *row[first - 2 : first],
+            row[first - 2 : first],
             dict(zip([*keys, *STATISTICS], row[: first - 2] + row[first::3], strict=True)),
         )
         for row in rows
     ]
-    receivers = {(name, *position) for each in series for name, position in each.receivers.items()}
+    receivers = {(name, tuple(place)) for each in series for name, place in each.receivers.items()}
     write_geojson(
         folder / "map.geojson",
-        features + [point(*position, {"receiver": name}) for name, *position in sorted(receivers)],
+        features + [point(place, {"receiver": name}) for name, place in sorted(receivers)],
     )
 
 
@@ -183,7 +181,8 @@ def write_report(results: xarray.Dataset, folder: Path) -> Path:
             Shown(
                 "boxes",
                 box_plot(errors_km),
-                "Quartiles, with a notch for the median's 95 % interval, whiskers at 5 and 95 %, and some of the trials.",
+                "Quartiles, with a notch for the median's 95 % interval, "
+                "whiskers at 5 and 95 %, and some of the trials.",
             ),
         ],
     }

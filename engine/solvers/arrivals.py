@@ -91,7 +91,8 @@ class Arrivals:
 
     def part(self, rows: list[int], stations: Int64) -> "Arrivals":
         """Some rows at some stations, which are all of one group."""
-        cells, hints = np.ix_(rows, stations), self.hints and self.hints.rows(rows)
+        cells = np.ix_(np.array(rows), stations)
+        hints = self.hints and self.hints.rows(rows)
         hints = hints and hints._replace(echo_m=hints.echo_m[:, stations])
         return Arrivals(
             self.stations_deg[stations],

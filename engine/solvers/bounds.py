@@ -31,10 +31,8 @@ def _map(
 ) -> Float64:
     """The bound at each point, or the root of its trace."""
     stations, points = to_unit(as_stations(stations_deg)), as_positions("points_deg", points_deg)
-    sigmas_s, hops = (
-        numeric("arrival_sigma_s", arrival_sigma_s),
-        as_count("hops", hops, maximum=100),
-    )
+    sigmas_s = numeric("arrival_sigma_s", arrival_sigma_s)
+    hops = as_count("hops", hops, maximum=100)
     if sigmas_s.shape not in ((), (len(stations),)) or not np.all((sigmas_s > 0) & (sigmas_s <= 1)):
         raise InputError("arrival_sigma_s must be one positive number, or one for each station")
     variances_m2 = np.full(len(stations), LIGHT_M_S**2) * sigmas_s.astype(np.float64) ** 2

@@ -1,5 +1,6 @@
 """Samples of what each link's first arrival and echo could be, about a place."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,10 @@ class Ensemble(NamedTuple):
     weight: Float64
     mode: Int64
 
+    @staticmethod
+    def joined(parts: Iterable["Ensemble"]) -> "Ensemble":
+        return Ensemble._make(map(np.concatenate, zip(*parts, strict=True)))
+
 
 def members(first: int, count: int) -> Float64:
     """Uniform draws (member, 6), the same in every call."""
@@ -57,10 +62,8 @@ def ray_ensemble(points_deg: Float64, stations_deg: Float64, hints: Hints, first
         sporadic_e_hz=(sporadic < _SPORADIC_CHANCE) * within(_SPORADIC_HZ, critical),
         wave_height_m=np.float64(_WAVE_M),
     )
-    ends_deg, trials = (
-        (points_deg[:, np.newaxis], stations_deg),
-        first + np.arange(len(points_deg))[:, np.newaxis],
-    )
+    ends_deg = (points_deg[:, np.newaxis], stations_deg)
+    trials = first + np.arange(len(points_deg))[:, np.newaxis]
     where = {
         "time": hints.times[0],
         "carrier_hz": hints.carriers_hz[0],

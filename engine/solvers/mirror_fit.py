@@ -46,7 +46,7 @@ def modelled(
 
 
 def _whitened(
-    variances_m2: Float64, modes: Int64, by_height: Float64, scatter_m: Float64
+    variances_m2: Float64, modes: Int64, by_height: Float64, scatter_m: Float64 | float
 ) -> Float64:
     """One over each link's sigma."""
     wild = (modes == LinkMode.OUTLIER) | (modes == LinkMode.NONE)
@@ -54,12 +54,10 @@ def _whitened(
 
 
 def log_evidence(arrivals: Arrivals, fixes: Fixes) -> Float64:
-    """The log density of each row's arrivals, integrated over place and time in metres (Laplace)."""
+    """The log density of each row's arrivals over all places and times, in metres (Laplace)."""
     found = np.isfinite(fixes.lat_deg)
-    points_deg, modes = (
-        np.nan_to_num(np.column_stack((fixes.lat_deg, fixes.lon_deg))),
-        fixes.modes.astype(np.int64),
-    )
+    points_deg = np.nan_to_num(np.column_stack((fixes.lat_deg, fixes.lon_deg)))
+    modes = fixes.modes.astype(np.int64)
     _, by_range, by_height, _ = modelled(points_deg, arrivals.stations_deg, modes, fixes.height_m)
     east, north = np.moveaxis(
         bearing_vectors(points_deg[:, np.newaxis], arrivals.stations_deg), -1, 0
@@ -89,15 +87,13 @@ def log_evidence(arrivals: Arrivals, fixes: Fixes) -> Float64:
 
 
 def cost_over(points_deg: Float64, arrivals: Arrivals, fixes: Fixes, scatter_m: float) -> Float64:
-    """Minus twice the log likelihood of the first row at each point, at its best time and height."""
-    modes, height_m = (
-        fixes.modes[0].astype(np.int64),
-        np.nan_to_num(fixes.height_m[:1], nan=USUAL_HEIGHT_M),
-    )
+    """Minus twice the first row's log likelihood at each point, at its best time and height."""
+    modes = fixes.modes[0].astype(np.int64)
+    height_m = np.nan_to_num(fixes.height_m[:1], nan=USUAL_HEIGHT_M)
     path_m, _, by_height, _ = modelled(points_deg, arrivals.stations_deg, modes, height_m)
-    weights = _whitened(
-        arrivals.variances_m2[0], modes, by_height, np.float64(scatter_m)
-    ) ** 2 * np.isfinite(arrivals.arrivals_m[0])
+    weights = _whitened(arrivals.variances_m2[0], modes, by_height, scatter_m) ** 2 * np.isfinite(
+        arrivals.arrivals_m[0]
+    )
     excess_m = np.nan_to_num(arrivals.arrivals_m[0] - path_m) + by_height * (
         height_m - USUAL_HEIGHT_M
     )

@@ -37,7 +37,7 @@ _HEIGHTS_M = np.arange(160e3, 460e3, 4e3)
 
 
 class Posterior(NamedTuple):
-    """Each cell's place and probability, (cell, cell, ...), under the account with most evidence."""
+    """Each cell's place and probability, (cell, cell, ...), under the best account."""
 
     points_deg: Float64
     probability: Float64
@@ -116,7 +116,7 @@ def _with_generic(ensemble: Ensemble, generic: Ensemble) -> Ensemble:
         ensemble._replace(weight=own),
         generic._replace(weight=_GENERIC * generic.weight / generic.weight.sum(axis=0)),
     )
-    return Ensemble(*map(np.concatenate, zip(*parts, strict=True)))
+    return Ensemble.joined(parts)
 
 
 def _weigh(
@@ -189,11 +189,9 @@ def _posterior(row: Arrivals, fix: Fixes, echo_height_m: float) -> Posterior:
     """For one row, all of whose stations were heard."""
     assert row.hints
     flat, echo_m = FlatMap(to_unit(np.array([fix.lat_deg[0], fix.lon_deg[0]]))), row.hints.echo_m[0]
-    spread, rays, drawn = (
-        _Spread.of(np.zeros(2), 2 * fix.covariance_m2[0], _SEARCH_M),
-        list[Ensemble](),
-        0,
-    )
+    spread = _Spread.of(np.zeros(2), 2 * fix.covariance_m2[0], _SEARCH_M)
+    rays = list[Ensemble]()
+    drawn = 0
 
     def on_earth(places_m: Float64) -> Float64:
         return np.column_stack(from_unit(flat.unproject(places_m)))
@@ -201,10 +199,8 @@ def _posterior(row: Arrivals, fix: Fixes, echo_height_m: float) -> Posterior:
     for count, side in _PASSES:
         sigmas = np.linspace(-_SIGMAS, _SIGMAS, side)
         cells_m = spread.at(np.stack(np.meshgrid(sigmas, sigmas), axis=-1).reshape(-1, 2))
-        cells_deg, area_m2 = (
-            on_earth(cells_m),
-            abs(np.linalg.det(spread.axes_m)) * (sigmas[1] - sigmas[0]) ** 2,
-        )
+        cells_deg = on_earth(cells_m)
+        area_m2 = abs(np.linalg.det(spread.axes_m)) * (sigmas[1] - sigmas[0]) ** 2
         range_m = path_length_m(cells_deg[:, np.newaxis], row.stations_deg)
         places_deg = on_earth(spread.at(ndtri(members(drawn, max(count, _MIRROR_MEMBERS))[:, :2])))
         generic = mirror_ensemble(
@@ -216,7 +212,7 @@ def _posterior(row: Arrivals, fix: Fixes, echo_height_m: float) -> Posterior:
         accounts = []
         if row.hints.knows_sky[0]:
             rays.append(ray_ensemble(places_deg[:count], row.stations_deg, row.hints, drawn))
-            accounts.append((_ODDS_RAYS, Ensemble(*map(np.concatenate, zip(*rays, strict=True)))))
+            accounts.append((_ODDS_RAYS, Ensemble.joined(rays)))
         if math.isfinite(
             echo_height_m
         ):  # the height was fitted, which costs the share of its prior
@@ -224,10 +220,8 @@ def _posterior(row: Arrivals, fix: Fixes, echo_height_m: float) -> Posterior:
                 places_deg[:_MIRROR_MEMBERS], row.stations_deg, echo_height_m, _ECHO_SCATTER_M
             )
             accounts.append((_ODDS_ECHOES * _ECHO_SCATTER_M / HEIGHT_SIGMA_M, own))
-        ensembles, reach_m = (
-            [_with_generic(each, generic) for _, each in accounts],
-            max(90e3, np.linalg.norm(spread.axes_m) / 2),
-        )
+        ensembles = [_with_generic(each, generic) for _, each in accounts]
+        reach_m = max(90e3, np.linalg.norm(spread.axes_m) / 2)
         weighed = [_weigh(row, each, echo_m, range_m, reach_m) for each in ensembles]
         logs = np.array(
             [
@@ -256,10 +250,8 @@ def _candidates(arrivals: Arrivals, fixes: Fixes) -> dict[int, tuple[Int64, Post
     hints, heard = arrivals.hints, np.isfinite(arrivals.arrivals_m)
     if hints is None or not (hints.knows_sky.any() or np.any(hints.echo_m > 0)):
         return {}
-    heights_m, mirror = (
-        _echo_heights_m(arrivals, fixes, hints.echo_m),
-        log_evidence(arrivals, fixes),
-    )
+    heights_m = _echo_heights_m(arrivals, fixes, hints.echo_m)
+    mirror = log_evidence(arrivals, fixes)
     joined = np.all(~heard | (arrivals.groups == heard.argmax(axis=1, keepdims=True)), axis=1)
     found = {}
     for row in np.flatnonzero(
@@ -295,11 +287,9 @@ def refine(arrivals: Arrivals, fixes: Fixes) -> None:
         )
         fixes.lat_deg[row], fixes.lon_deg[row] = (each[0] for each in from_unit(point))
         if share > 0.5:
-            fixes.modes[row, used], fixes.residuals_m[row, used], fixes.height_m[row] = (
-                posterior.modes,
-                posterior.residuals_m,
-                np.nan,
-            )
+            fixes.modes[row, used] = posterior.modes
+            fixes.residuals_m[row, used] = posterior.residuals_m
+            fixes.height_m[row] = np.nan
             wild = np.count_nonzero(posterior.modes == LinkMode.OUTLIER)
             if wild > max(len(used) - 4, 0) // 2 + (len(used) > 4):
                 fixes.status[row] = Status.POOR_FIT

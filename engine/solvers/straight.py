@@ -87,10 +87,8 @@ def _solve_flat(
     ):
         origin_m, unit_m = own_frame(stations_m[present], least_m=1e-3)
         weights = unit_m**2 / variances_m2[np.ix_(rows, present)]
-        stations, paths = (
-            (stations_m[present] - origin_m) / unit_m,
-            (paths_m - paths_m[:, :1]) / unit_m,
-        )
+        stations = (stations_m[present] - origin_m) / unit_m
+        paths = (paths_m - paths_m[:, :1]) / unit_m
         part = _solve_complete(stations, paths, weights, closed_form)
         # Echoes may lengthen a delay past its baseline, but not by several networks' widths.
         limits = 4 * np.linalg.norm(stations, axis=1).max() + 10 / np.sqrt(weights.min(axis=1))

@@ -72,7 +72,8 @@ def _matches(path: Path, settings: dict[str, Any], force: bool) -> bool:
     ]
     if differing and not force:
         raise InputError(
-            f"{path} was made with another {differing[0]} setting; choose another name, or pass --force"
+            f"{path} was made with another {differing[0]} setting; choose another name, "
+            "or pass --force"
         )
     return not differing
 
@@ -164,7 +165,8 @@ def sampler_of(path: Path) -> Sampler:
     settings = read_settings(path) or {}
     if settings["generator"] != GENERATOR:
         raise InputError(
-            f"{path} was not drawn by this version of the simulator, but by skyfix {settings['skyfix']}"
+            f"{path} was not drawn by this version of the simulator, "
+            f"but by skyfix {settings['skyfix']}"
         )
     return Sampler(
         from_table(settings["scenario"], str(path), path),

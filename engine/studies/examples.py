@@ -65,7 +65,7 @@ class Origin:
     splits: Int64 | None = None
 
     def size(self, split: str) -> int:
-        return _ENDLESS if self.splits is None else np.count_nonzero(self.splits == SPLITS[split])
+        return _ENDLESS if self.splits is None else int(np.sum(self.splits == SPLITS[split]))
 
     def indices(self, split: str, ranks: Int64) -> Int64:
         if self.splits is None:

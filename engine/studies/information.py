@@ -1,9 +1,12 @@
 """What each link tells of a position, and the bound that a set of links gives."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from skyfix.geodesy import bearing_vectors, path_length_m
-from skyfix.kernels.arrays import Float64, Int64
+from skyfix.kernels.arrays import Float64
 from skyfix.kernels.earth import MEAN_RADIUS_M
 
 __all__ = ["link_information", "rms_bound_m"]
@@ -14,8 +17,8 @@ _PAIRS = np.triu_indices(4)  # of the emission time, east, north and height
 def link_information(
     points_deg: Float64,
     stations_deg: Float64,
-    hops: Int64,
-    elevations_deg: Float64,
+    hops: NDArray[Any],
+    elevations_deg: NDArray[Any],
     sigma_m: float,
     scatter_m: float,
 ) -> Float64:
@@ -39,10 +42,8 @@ def rms_bound_m(sums: Float64, height_sigma_m: float) -> Float64:
     with np.errstate(divide="ignore", invalid="ignore"):
         # Take out the emission time, and then the height.
         eu, nu, uu = eu - e * u / w, nu - n * u / w, uu - u * u / w + height_sigma_m**-2.0
-        ee, en, nn = (
-            ee - e * e / w - eu * eu / uu,
-            en - e * n / w - eu * nu / uu,
-            nn - n * n / w - nu * nu / uu,
-        )
+        ee = ee - e * e / w - eu * eu / uu
+        en = en - e * n / w - eu * nu / uu
+        nn = nn - n * n / w - nu * nu / uu
         area = ee * nn - en * en
         return np.where((area > 1e-9 * w * w) & (ee > 0), np.sqrt((ee + nn) / area), np.inf)

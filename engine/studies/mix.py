@@ -33,7 +33,7 @@ def _log_uniform(low: float, high: float, draws: Float64) -> Float64:
 
 @dataclass(frozen=True, kw_only=True)
 class RandomModes(FreePair):
-    """One to four modes a link, from steady to fluttering. The first is within 9 dB of any other."""
+    """One to four modes a link, from steady to fluttering. None is 9 dB above the first."""
 
     def _paths(self, setting: Setting, arrival_s: Float64) -> Paths:
         shared = (
@@ -48,7 +48,7 @@ class RandomModes(FreePair):
             setting.by_link(uniform, Stream.PATHS, _MODES, 6).reshape(-1, _MODES, 6), -1, 0
         )
         later = np.arange(_MODES) > 0
-        exists = np.arange(_MODES) <= np.searchsorted((0.2, 0.6, 0.85), count) * (shared[0] > 0.08)
+        exists = np.arange(_MODES) <= np.searchsorted((0.2, 0.6, 0.85), count) * (shared[0] > 0.12)
         powers = exists * 10 ** (later * (9 - 24 * power**0.8) / 10)
         spread_hz = (
             _log_uniform(0.05, 2.5, shared[1]) * _log_uniform(0.5, 2, pace) * (0.7 + 0.6 * spread)
@@ -74,7 +74,8 @@ class RandomModes(FreePair):
 @cache
 def _voice(number: int, rate_hz: float) -> Clip:
     """Syllables or notes: a pulse train of wandering pitch, or hiss, through three resonances."""
-    rng, parts = np.random.default_rng([number, 0x701CE]), []
+    rng = np.random.default_rng([number, 0x701CE])
+    parts: list[Float64] = []
     pitch_hz, glide = rng.uniform(80, 280), 0.25 * (number % 3 > 0)
     while sum(map(len, parts)) < _VOICE_S * rate_hz:
         size = int(rng.uniform(0.08, 0.35) * rate_hz)
@@ -90,9 +91,12 @@ def _voice(number: int, rate_hz: float) -> Clip:
             signal.iirpeak(rng.uniform(*band), 5, rate_hz)
             for band in ((300, 800), (900, 2000), (2100, 3200))
         )
-        sound = sum(
-            gain * signal.lfilter(*peak, sound)
-            for gain, peak in zip((1, 0.5, 0.25), peaks, strict=True)
+        sound = np.sum(
+            [
+                gain * signal.lfilter(*peak, sound)
+                for gain, peak in zip((1, 0.5, 0.25), peaks, strict=True)
+            ],
+            axis=0,
         )
         sound *= np.hanning(size) ** 0.5 * rng.uniform(0.3, 1) / np.std(sound)
         parts += [sound, np.zeros(int(rng.exponential(0.04) * rate_hz))]
@@ -147,7 +151,21 @@ def _source(rng: np.random.Generator, edge_hz: float, rate_hz: float) -> Source:
     return sources[rng.choice(len(sources), p=odds / odds.sum())][1]
 
 
-def _impairments(rng: np.random.Generator, rate_hz: float) -> Impairments:
+def _narrow_source(rng: np.random.Generator) -> Source:
+    """One that is 80 to 1,200 Hz wide, in which nearby paths merge."""
+    width_hz, tones = _log_uniform(80, 1200, rng.random(1)).item(), int(rng.choice((2, 2, 4, 8)))
+    spacing_hz = width_hz / (tones + 1)
+    sources: tuple[Source, ...] = (
+        Ssb(band_hz=(100.0, 100 + width_hz)),
+        Am(band_hz=(20.0, 20 + width_hz / 2), knee_hz=(50.0, 2000.0), depth=rng.uniform(0.1, 0.5)),
+        Fsk(tones=tones, spacing_hz=spacing_hz, baud=max(spacing_hz * rng.uniform(0.1, 1), 8)),
+        Psk(baud=width_hz / 1.3, phases=int(rng.choice((2, 4))), roll_off=rng.uniform(0.15, 1)),
+        Cw(words_per_minute=rng.uniform(15, 45), rise_s=rng.uniform(1e-3, 6e-3)),
+    )
+    return sources[rng.choice(len(sources), p=(0.3, 0.1, 0.25, 0.25, 0.1))]
+
+
+def _impairments(rng: np.random.Generator, rate_hz: float, off_centre_hz: float) -> Impairments:
     kinds: list[Noise] = [White(), White(), Coloured(levels_db=tuple(rng.normal(0, 5, 5)))]
     kinds.append(Impulsive(theta=rng.uniform(3.2, 6), burst_s=rng.uniform(0, 5e-3)))
     reach_hz, interferers = 0.3 * rate_hz, []
@@ -173,8 +191,8 @@ def _impairments(rng: np.random.Generator, rate_hz: float) -> Impairments:
         noise=kinds[rng.integers(len(kinds))],
         interferers=tuple(interferers),
         offset_hz=(-2.0, 2.0)
-        if rng.random() < 0.3
-        else rng.choice((0, rng.uniform(-300, 300))).item(),
+        if rng.random() < 0.3 and off_centre_hz <= 300
+        else rng.choice((0, *rng.uniform(-1, 1, 2) * off_centre_hz)).item(),
         passband_hz=(-edge_hz, edge_hz) if rng.random() < 0.2 else None,
     )
 
@@ -188,23 +206,23 @@ def mixed_scenario(seed: int, number: int) -> Scenario:
     """One of endlessly many scenarios: `pair` or `iri` as they are, or random in every respect."""
     rng = np.random.default_rng([seed, number])
     kind = rng.random()
-    if kind < 0.48:
-        return _built_in("pair" if kind < 0.4 else "iri")
-    rate_hz = rng.choice(_RATES_HZ).item()
+    if kind < 0.38:
+        return _built_in("pair" if kind < 0.3 else "iri")
+    rate_hz, narrow = rng.choice(_RATES_HZ).item(), rng.random() < 0.27
     scenario = Scenario(
         channel=RandomModes(),
-        source=_source(rng, min(0.42 * rate_hz - 300, 4800), rate_hz),
-        impairments=_impairments(rng, rate_hz),
+        source=_narrow_source(rng)
+        if narrow
+        else _source(rng, min(0.42 * rate_hz - 300, 4800), rate_hz),
+        impairments=_impairments(rng, rate_hz, 0.3 * rate_hz - 1300 if narrow else 300),
         sample_rate_hz=rate_hz,
         duration_s=_log_uniform(0.4, 7, rng.beta(2, 2.3, 1)).item(),
         snr_db=(-10.0, 30.0),
     )
     if kind < 0.9:
         return scenario
-    sky, full = (
-        _built_in("iri"),
-        Sky(f107=(70.0, 200.0), kp=(0.0, 5.0), muf_share=(0.4, 0.97), taps=_TAPS, within_db=20.0),
-    )
+    sky = _built_in("iri")
+    full = Sky(f107=(70.0, 200.0), kp=(0.0, 5.0), muf_share=(0.4, 0.97), taps=_TAPS, within_db=20.0)
     return replace(
         scenario,
         channel=full,

@@ -95,16 +95,22 @@ def measured_delays(
 
 
 def solved(trials: Trials, delays: Delays, pairs: Int64, solver: Any) -> Fixes:
-    """Under an ionosphere, the solver is told the time, the carrier and the flux that it may know."""
+    """Under an ionosphere, the solver is told the time, the carrier and the forecast flux."""
     setting, channel, hints = trials.setting, trials.scenario.channel, None
-    if isinstance(channel, Sky):
+    if isinstance(channel, Sky) and trials.routes.told_f107 is not None:
         told = Ionosphere(
             f107=trials.routes.told_f107,
             kp=np.mean(channel.kp),
             coefficients=channel.coefficients,
             calibration=channel.calibration,
-        )  # type: ignore[arg-type]
-        hints = Hints.of(*setting.heard.shape, setting.times, trials.routes.carriers_hz, told)
+        )
+        hints = Hints.of(
+            len(setting.trials),
+            len(setting.stations_deg),
+            setting.times,
+            trials.routes.carriers_hz,
+            told,
+        )
     return solve_delays(delays, pairs, setting.stations_deg, as_solver(solver), 1, hints)
 
 
@@ -128,11 +134,13 @@ def _bound_m(scenario: Scenario, trials: Trials) -> Float64:
     assert trials.routes.links
     modes = trials.routes.links.first
     first = first_component(modes) * (not getattr(channel, "reduced", False))
-    rays = (
+    hops, elevations_deg = (
         np.take_along_axis(each, first, axis=1).reshape(setting.heard.shape)
         for each in (modes.hops, modes.elevation_deg)
     )
-    terms = link_information(*setting.ends_deg, *rays, sigma_s * LIGHT_M_S, _SKY_SCATTER_M)
+    terms = link_information(
+        *setting.ends_deg, hops, elevations_deg, sigma_s * LIGHT_M_S, _SKY_SCATTER_M
+    )
     return rms_bound_m(terms.sum(axis=-1), Skywave.height_sigma_m)
 
 

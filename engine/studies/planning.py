@@ -20,7 +20,7 @@ from skyfix.solvers import Skywave
 from skyfix.studies.information import link_information, rms_bound_m
 from skyfix.studies.study import Grid
 
-__all__ = ["WORST_M", "Conditions", "Plan", "mean_bound_m", "open_sites", "plan_network"]
+__all__ = ["WORST_M", "Conditions", "Plan", "Sites", "mean_bound_m", "open_sites", "plan_network"]
 
 Sites = Mapping[str, tuple[float, float]]
 
@@ -69,15 +69,14 @@ class Conditions:
 
     def terms(self, points_deg: Float64, sites_deg: Float64) -> Float64:
         """Each link's information, (term, site, sky and point)."""
-        ends_deg, errors = (
-            (points_deg, sites_deg[:, np.newaxis]),
-            (self.sigma_s * LIGHT_M_S, self.scatter_m),
-        )
+        ends_deg = (points_deg, sites_deg[:, np.newaxis])
+        errors = (self.sigma_s * LIGHT_M_S, self.scatter_m)
         if (
             size := 160 * len(points_deg) * len(sites_deg) * (len(self.skies) + 10)
         ) > 0.5 * total_memory():
             raise InputError(
-                f"this plan would take {size / 1e9:,.0f} GB of memory; use fewer points, sites or hours"
+                f"this plan would take {size / 1e9:,.0f} GB of memory; use fewer points, "
+                "sites or hours"
             )
         if not self.skies:
             ranges_m = path_length_m(*ends_deg)
@@ -91,14 +90,12 @@ class Conditions:
             modes = trace_link(
                 *ends_deg, time=time, carrier_hz=carrier_hz, ionosphere=self.ionosphere, max_modes=6
             )
-            hops, elevations_deg, power_db = (
+            count, angles_deg, power_db = (
                 np.take_along_axis(each, first_component(modes), axis=-1)[..., 0]
                 for each in (modes.hops, modes.elevation_deg, modes.power_db)
             )
             parts.append(
-                link_information(
-                    *ends_deg, hops * (power_db > -self.loss_db), elevations_deg, *errors
-                )
+                link_information(*ends_deg, count * (power_db > -self.loss_db), angles_deg, *errors)
             )
         return np.concatenate(parts, axis=-1)
 

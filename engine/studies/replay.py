@@ -41,7 +41,8 @@ def stored_study(folder: str | PathLike[str]) -> tuple[Study, int]:
     about = open_results(folder).attrs
     if about["skyfix"] != version("skyfix"):
         raise InputError(
-            f"{folder} was run by skyfix {about['skyfix']}, whose trials may differ; replay it there"
+            f"{folder} was run by skyfix {about['skyfix']}, whose trials may differ; "
+            "replay it there"
         )
     if '"python:' in about["study"]:
         raise InputError(

@@ -1,4 +1,4 @@
-"""The HF paper's experiments, run with skyfix. Its field recordings are not public, so are simulated."""
+"""The HF paper's experiments. Its field recordings are not public, so they are simulated."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -86,7 +86,7 @@ SIZES = {
 
 @dataclass(frozen=True)
 class Campaign:
-    """The first segment's signals; and by estimator, delay errors (segment, station - 1) and fixes."""
+    """The first segment's signals; and by estimator, delay errors (segment, pair) and fixes."""
 
     first_iq: Complex64
     errors_km: dict[str, Float64]
@@ -107,12 +107,10 @@ class Reproduction:
 def _channel_statistics(
     size: Size, seed: int, workers: int | None, progress: Progress
 ) -> dict[str, Float64]:
-    """Table 1: links of `iri` with all their modes and the model's own Doppler, sounded with pulses."""
+    """Table 1: links of `iri` with every mode and the model's Doppler, sounded with pulses."""
     scenario, numbers = load_scenario("iri"), np.arange(size.links)
-    truth, rows = (
-        draw_trials(scenario, draw_setting(scenario, seed, numbers)).truth(),
-        np.full((size.links, 5), np.nan),
-    )
+    truth = draw_trials(scenario, draw_setting(scenario, seed, numbers)).truth()
+    rows = np.full((size.links, 5), np.nan)
 
     def work(links: slice) -> None:
         i = links.start
@@ -161,7 +159,7 @@ def _channel_statistics(
 def _campaign(
     size: Size, estimators: Mapping[str, Method], seed: int, workers: int | None
 ) -> Campaign:
-    """Section 5.4's set-up, with every mode. The paper gives no SNR or flux: these are 10 dB and 180."""
+    """Section 5.4's set-up, with every mode. It gives no SNR or flux: ours are 10 dB and 180."""
     scenario = replace(
         load_scenario("iri"),
         channel=Sky(f107=_FLUX, kp=3.0),
@@ -171,16 +169,12 @@ def _campaign(
         duration_s=size.segments * _SEGMENT_STEP_S,
         snr_db=10.0,
     )
-    trials, rate_hz = (
-        draw_trials(scenario, draw_setting(scenario, seed, np.arange(1))),
-        scenario.sample_rate_hz,
-    )
+    trials = draw_trials(scenario, draw_setting(scenario, seed, np.arange(1)))
+    rate_hz = scenario.sample_rate_hz
     assert trials.routes.links
-    signal, starts_s, stations = (
-        trials.signal(),
-        _SEGMENT_STEP_S * np.arange(size.segments),
-        scenario.stations_deg,
-    )
+    signal = trials.signal()
+    starts_s = _SEGMENT_STEP_S * np.arange(size.segments)
+    stations = scenario.stations_deg
     iq = np.array(
         [
             read(signal, round(start_s * rate_hz), load_scenario("iri").samples)

@@ -75,7 +75,7 @@ class Sampler:
         plan_segments(self.scenario.samples, self.scenario.sample_rate_hz, MAX_LAG_S)
 
     def trials(self, indices: Int64, snr_db: Float64 | None = None) -> Trials:
-        """The reference and one other receiver. Each split counts its trials from its own origin."""
+        """The reference and one other receiver. Each split has its own trial numbers."""
         numbers = indices + (_SPLIT_OF[indices % 10].astype(np.int64) << 56)
         others = 1 + (len(self.scenario.names) - 1) * uniform(self.seed, numbers, Stream.PAIRING, 1)
         setting = draw_setting(self.scenario, self.seed, numbers, others.astype(np.int64) * (0, 1))
@@ -139,10 +139,8 @@ class Sampler:
         """These samples, on the calling thread."""
         trials, rate_hz = self.trials(indices), self.scenario.sample_rate_hz
         augmentation = self._augmentation(indices, trials.setting.trials)
-        features, truth = (
-            new_features(self.scenario.samples, rate_hz, augmentation, iq=self.iq),
-            trials.truth(),
-        )
+        features = new_features(self.scenario.samples, rate_hz, augmentation, iq=self.iq)
+        truth = trials.truth()
         self._fill(trials, features)
         return as_arrays(features, rate_hz, self.context(trials)) | {
             "tdoa_s": truth.tdoa_s[:, 0],

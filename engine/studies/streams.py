@@ -36,10 +36,8 @@ def stream_samples(
         prefetch: Batches that are made ahead; by default two for each worker.
         workers: Threads; None uses every core. The samples do not depend on it.
     """
-    sampler, code = (
-        Sampler(load_scenario(scenario), seed, iq, augment),
-        choose("split", split, SPLITS),
-    )
+    sampler = Sampler(load_scenario(scenario), seed, iq, augment)
+    code = choose("split", split, SPLITS)
     size = as_count("batch_size", batch_size, minimum=1, maximum=2**20)
     last = MOST_SAMPLES // 10
     start = as_count("start", start, maximum=last)

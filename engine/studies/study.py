@@ -140,7 +140,8 @@ class Study:
         for case in self.cases:
             if len(case.receivers) < 3:
                 raise InputError(
-                    "a study needs a scenario with 3 or more receivers; `skyfix evaluate` takes a pair"
+                    "a study needs a scenario with 3 or more receivers; "
+                    "`skyfix evaluate` takes a pair"
                 )
             as_stations(case.stations_deg)
 

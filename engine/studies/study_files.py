@@ -95,7 +95,7 @@ def study_from(settings: Mapping[str, Any], source: str, folder: Path) -> Study:
             else str((folder / each).absolute())
             for name, each in named(table.estimators).items()
         }
-        parts = {
+        parts: dict[str, Any] = {
             "points_deg": list(read_stations(folder / points).values())
             if isinstance(points, str)
             else points,
@@ -123,7 +123,7 @@ def check_file(name: str) -> None:
 
 
 def _described(method: Any) -> Any:
-    """A method as `study_from` takes it; or, for the user's own code, enough to tell it from other code."""
+    """A method as `study_from` takes it; or enough of the user's code to tell it from other."""
     if isinstance(method, str | PathLike):
         return (
             str(method)

@@ -27,11 +27,9 @@ class Series(NamedTuple):
 def series_of(results: xarray.Dataset, along: str | None = None) -> list[Series]:
     """Every combination of estimator, solver and swept values, but for the key `along`."""
     axes = [str(name) for name in results["overall_mean_km"].dims]
-    networks, split, series = (
-        json.loads(results.attrs["networks"]),
-        [name for name in axes if name != along],
-        [],
-    )
+    networks = json.loads(results.attrs["networks"])
+    split = [name for name in axes if name != along]
+    series = []
     for indices in itertools.product(*(range(results.sizes[name]) for name in split)):
         place = dict(zip(split, indices, strict=True))
         data = results.isel(place)

@@ -95,7 +95,8 @@ def _examples(
         return Resident(origin.gather(inputs, split, count, workers, advance))
     if "iq" not in inputs:
         raise InputError(
-            f"samples={count} would take {size / 1e9:.0f} GB, over half of the memory; ask for fewer"
+            f"samples={count} would take {size / 1e9:.0f} GB, over half of the memory; "
+            "ask for fewer"
         )
     assert origin.stored
     ranks = np.array_split(np.arange(count), -(-count // 2000))
@@ -112,7 +113,8 @@ def _check_folder(checkpoint: Path, identity: dict[str, Any], force: bool) -> No
     differing = [key for key, value in identity.items() if found.get(key) != value]
     if differing and (checkpoint.exists() or weights.exists()) and not force:
         raise InputError(
-            f"{checkpoint.parent} holds a run with another {differing[0]} setting; choose another folder, or pass --force"
+            f"{checkpoint.parent} holds a run with another {differing[0]} setting; "
+            "choose another folder, or pass --force"
         )
     if differing:
         checkpoint.unlink(missing_ok=True)
@@ -239,14 +241,14 @@ def train(
     training, validation = (
         _examples(origin, inputs, *each, workers, progress) for each in counts.items()
     )
-    results = []
+    results: list[tuple[Trained, Network, Architecture, dict[str, Any]]] = []
     for checkpoint, identity, recipe, architecture in runs:
         network = start[0] if start else build_network(architecture, seed)
         if not start:
             network.measure_scales(
                 next(training.batches([np.arange(min(len(training), _SCALING_SAMPLES))]))
             )
-        elif name != "lag-net":
+        elif hasattr(network, "dropout"):
             network.dropout = architecture.dropout
         stage = (
             f"Steps at {recipe.learning_rate:g}, dropout {architecture.dropout:g}"

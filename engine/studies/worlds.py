@@ -29,7 +29,7 @@ _MOST_MODES = 16
 
 
 class Setting(NamedTuple):
-    """What is drawn before the channel. `heard` (trial, link) numbers the receivers in use, rising."""
+    """What is drawn before the channel. `heard` (trial, link) has the receivers in use, rising."""
 
     seed: int
     trials: Int64

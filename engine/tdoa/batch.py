@@ -108,7 +108,7 @@ def gcc_maps(
 def correlation_profiles(
     reference_iq: Complex64, other_iq: Complex64, rate_hz: float, max_lag_s: float
 ) -> tuple[Float64, Float64]:
-    """Lags, and each pair's correlation as an RMS over short pieces, which Doppler does not cancel."""
+    """Lags, and each pair's correlation as an RMS over pieces too short for Doppler to cancel."""
     length = min(round(max(_PIECE_S, 12 * max_lag_s) * rate_hz), reference_iq.shape[1])
     ends = (
         each[:, : each.shape[1] // length * length].reshape(-1, length)

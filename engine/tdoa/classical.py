@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from skyfix.kernels import gcc
-from skyfix.kernels.arrays import Float64, Int64
+from skyfix.kernels.arrays import Float32, Float64, Int64
 from skyfix.kernels.first_arrival import first_arrivals
 from skyfix.tdoa.delays import Delays, Pairs
 from skyfix.tdoa.segments import plan_segments
@@ -24,7 +24,7 @@ WEIGHTINGS = {
 _BLOCK_S = 0.05  # skywave keeps its phase at least this long, but for polar flutter
 
 
-def summit(curves: Float64, index: Int64) -> Float64:
+def summit(curves: Float32 | Float64, index: Int64) -> Float64:
     """The top of a parabola through each row's peak and its neighbours."""
     around = np.clip(index[:, np.newaxis] + (-1, 0, 1), 0, curves.shape[1] - 1)
     before, at, after = np.take_along_axis(curves, around, axis=1).T.astype(np.float64)

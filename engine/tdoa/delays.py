@@ -1,6 +1,6 @@
 """What every delay estimator takes and gives."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -51,6 +51,16 @@ class Delays:
         for name, last in _FURTHER_AXES.items():
             if not np.size(getattr(self, name)):
                 object.__setattr__(self, name, np.full((*np.shape(self.delay_s), *last), np.nan))
+
+    @staticmethod
+    def joined(parts: Sequence["Delays"]) -> "Delays":
+        """Several, end to end along the first axis."""
+        return Delays(
+            **{
+                name: np.concatenate([vars(each)[name] for each in parts])
+                for name in vars(parts[0])
+            }
+        )
 
     def rows(self, rows: Any) -> "Delays":
         """The delays at an index into the first axis."""

@@ -58,10 +58,8 @@ def features_of(iq: Complex64, rate_hz: float, context: Float64 | None) -> Batch
 
 def snr_db_of(iq: Complex64) -> Float64:
     """Each row's SNR descriptor; NaN if it is silent."""
-    welch, found = (
-        segments_of(min(iq.shape[1], _SNR_SAMPLES), _SNR_BINS, 1),
-        np.zeros((len(iq), len(CSI)), np.float32),
-    )
+    welch = segments_of(min(iq.shape[1], _SNR_SAMPLES), _SNR_BINS, 1)
+    found = np.zeros((len(iq), len(CSI)), np.float32)
     for row, out in zip(iq[:, :_SNR_SAMPLES], found, strict=True):
         descriptors.describe_signal(welch, np.ascontiguousarray(row), out)
     return np.where(iq.any(axis=1), found[:, descriptors.SNR], np.nan).astype(np.float64)

@@ -61,10 +61,8 @@ class Learned:
         outside = np.abs(delay_s) > max_lag_s + 1 / rate_hz
         delay_s[outside] = sigma_s[outside] = chances[outside] = peaks_s[outside] = np.nan
         own_s = np.where(classical, sigma_s, np.minimum(found["width"] * evidence.step_s, sigma_s))
-        own_s, echo_s = (
-            np.maximum(own_s, evidence.alias_s),
-            np.where(outside[:, np.newaxis], np.nan, evidence.echo_s),
-        )
+        own_s = np.maximum(own_s, evidence.alias_s)
+        echo_s = np.where(outside[:, np.newaxis], np.nan, evidence.echo_s)
         return Delays(
             delay_s, sigma_s, chances[:, 0], own_s, peaks_s[:, 1:], chances[:, 1:], echo_s
         )
@@ -75,7 +73,8 @@ class Learned:
         own, samples = self.architecture, pairs.others.shape[1]
         if (rate_hz, samples) != (own.sample_rate_hz, own.samples):
             raise InputError(
-                f"these {own.name} weights take {own.samples} samples at {own.sample_rate_hz:g} Hz, "
+                f"these {own.name} weights take {own.samples} samples at "
+                f"{own.sample_rate_hz:g} Hz, "
                 f"not {samples} at {rate_hz:g} Hz"
             )
         iq = np.stack((pairs.references[pairs.rows[:, 0]], pairs.others[pairs.rows[:, 1]]), axis=1)

@@ -9,7 +9,8 @@ from skyfix import InputError, Ionosphere, read_soundings, read_space_weather
 
 SITES = {"North": (45.0, 10.0), "South": (38.0, 15.0), "West": (41.0, 2.0)}
 TIMES = np.datetime64("2025-03-16") + np.arange(0, 2 * 1440, 30).astype("m8[m]")
-CSV_HEAD = "DATE,BSRN,ND,KP1,KP2,KP3,KP4,KP5,KP6,KP7,KP8,KP_SUM,F10.7_OBS,F10.7_DATA_TYPE,F10.7_OBS_CENTER81\n"
+CSV_HEAD = "DATE,BSRN,ND,KP1,KP2,KP3,KP4,KP5,KP6,KP7,KP8,KP_SUM,"
+CSV_HEAD += "F10.7_OBS,F10.7_DATA_TYPE,F10.7_OBS_CENTER81\n"
 
 
 def truth(position):
@@ -27,7 +28,8 @@ def soundings(tmp_path):
     for name, position in SITES.items():
         for index, (time, fo, hm) in enumerate(zip(TIMES, *truth(position), strict=True)):
             lines.append(
-                f"{name},{position[0]},{position[1]},{time},{fo / 1e6 * (1 + (index == 7)):.3f},{hm / 1e3:.1f}"
+                f"{name},{position[0]},{position[1]},{time},"
+                f"{fo / 1e6 * (1 + (index == 7)):.3f},{hm / 1e3:.1f}"
             )
     (tmp_path / "all.csv").write_text("\n".join(lines))
     return tmp_path / "all.csv"
@@ -104,7 +106,8 @@ def test_real_stations_left_out_gain_a_third(real_ionosondes, tmp_path, run_cli)
         np.mean([e[stage]["rms_mhz"] for e in errors if e["quantity"] == "foF2"])
         for stage in ("before", "left_out")
     )
-    assert before == pytest.approx(1.13, abs=0.05) and after < 2 / 3 * before
+    assert before == pytest.approx(1.13, abs=0.05)
+    assert after < 2 / 3 * before
 
 
 def test_a_real_didbase_export_is_read_less_its_doubtful_rows(real_ionosondes):
@@ -118,10 +121,13 @@ def test_a_real_didbase_export_is_read_less_its_doubtful_rows(real_ionosondes):
     "text",
     [
         "time,foF2,hmF2\n2025-03-16T23:45Z,5.5,300\n2025-03-17T00:15Z,6.25,\n",
-        "\ufeffRome\nDate;UT;FOF2 [MHz];hmF2 [km]\n2025/3/16;23:45;5,5;300\n\n2025/3/17;0:15;6,25;---\n",
+        "\ufeffRome\nDate;UT;FOF2 [MHz];hmF2 [km]\n2025/3/16;23:45;5,5;300\n\n"
+        "2025/3/17;0:15;6,25;---\n",
         "\tfoF2\thmF2\r\n23:45\t5.5\t300\r\n00:00\t\t\r\n00:15\t6.25\t999.9\r\n",
-        ",time,foF2,hmF2\n0,2025-03-17 00:45:00+01:00,5.5,300\n1,2025-03-17 00:15:00 UTC,6.25,NaN\n",
-        "# Location: GEO 45.0N 10.0E, URSI-Code North X\n# foF2 [MHz] - F2\n#Time  CS foF2 QD hmF2 QD\n"
+        ",time,foF2,hmF2\n0,2025-03-17 00:45:00+01:00,5.5,300\n"
+        "1,2025-03-17 00:15:00 UTC,6.25,NaN\n",
+        "# Location: GEO 45.0N 10.0E, URSI-Code North X\n# foF2 [MHz] - F2\n"
+        "#Time  CS foF2 QD hmF2 QD\n"
         "2025-03-16T23:45:00.000Z 999 5.5 // 300 //\n2025-03-17T00:00:00.000Z 5 9.9 // 300 //\n"
         "2025-03-17T00:15:00.000Z -1 6.25 // --- __\n",
     ],
@@ -164,7 +170,10 @@ def fixed_width(date, kps, flux):
     "text",
     [
         CSV_HEAD
-        + "2025-03-15,1,1,7,10,20,33,40,50,60,90,310,200,OBS,150\n2025-04-01,1,2,,,,,,,,,,100,PRM,167\n",
+        + (
+            "2025-03-15,1,1,7,10,20,33,40,50,60,90,310,200,OBS,150\n"
+            "2025-04-01,1,2,,,,,,,,,,100,PRM,167\n"
+        ),
         "DATATYPE CssiSpaceWeather\nBEGIN OBSERVED\n"
         + fixed_width("2025 03 15", (7, 10, 20, 33, 40, 50, 60, 90), 150)
         + "END OBSERVED\n"

@@ -108,6 +108,7 @@ def test_a_long_file_goes_down_a_real_path_in_constant_memory(channel):
 def test_bad_input_is_named_and_nothing_is_lost(arguments, message, channel, tmp_path):
     (tmp_path / "notes.wav").write_text("my notes")
     status, _, error = channel(*arguments)
-    assert status == 2 and message in error
+    assert status == 2
+    assert message in error
     assert sorted(path.name for path in tmp_path.iterdir()) == ["notes.wav", "tone.wav"]
     assert (tmp_path / "notes.wav").read_text() == "my notes"

@@ -38,10 +38,10 @@ def stored(tmp_path_factory):
 def test_xarray_opens_it_with_named_axes_units_and_its_settings(stored):
     data = xarray.open_zarr(stored)
     assert data["gcc"].sizes == {"sample": 130, "weighting": 3, "lag": 409}
-    assert (
-        data["iq"].dims == ("sample", "receiver", "time", "part") and data["iq"].dtype == np.float16
-    )
-    assert data["csi"].shape == data["csi_mask"].shape == (130, 8) and data["csi_mask"].all()
+    assert data["iq"].dims == ("sample", "receiver", "time", "part")
+    assert data["iq"].dtype == np.float16
+    assert data["csi"].shape == data["csi_mask"].shape == (130, 8)
+    assert data["csi_mask"].all()
     assert (data["tdoa_s"].attrs["units"], data["lag"].attrs["units"]) == ("s", "s")
     assert np.bincount(data["split"]).tolist() == [104, 13, 13]
     assert (data.attrs["seed"], data.attrs["skyfix_corpus"]) == (79, 1)
@@ -77,10 +77,8 @@ def test_the_fused_kernel_equals_the_stages_and_the_twin(name, monkeypatch):
 
 @pytest.mark.interpreted
 def test_halves_are_numpys(rng):
-    values, out = (
-        (rng.normal(size=500) * 10 ** rng.uniform(-3, 2, 500)).astype(np.float32),
-        np.empty(500, np.uint16),
-    )
+    values = (rng.normal(size=500) * 10 ** rng.uniform(-3, 2, 500)).astype(np.float32)
+    out = np.empty(500, np.uint16)
     _to_halves(values, 2.0, out)
     assert_allclose(out.view(np.float16), (2 * values).astype(np.float16), atol=2**-14)
 
@@ -109,7 +107,8 @@ def test_pair_has_its_scenarios_difficulty():
         )
         errors_s = (batch["gcc"][:, 0].argmax(axis=1) - 204) / RATE_HZ - batch["tdoa_s"]
         assert np.mean(np.abs(errors_s) < 1e-4) == pytest.approx(share, abs=0.04)
-        assert not batch["csi_mask"][:, 6:].any() and not batch["csi"][:, 6:].any()
+        assert not batch["csi_mask"][:, 6:].any()
+        assert not batch["csi"][:, 6:].any()
 
 
 def test_descriptors_measure_the_signal():
@@ -164,9 +163,8 @@ def test_a_killed_run_does_not_open_and_resumes_to_the_same_arrays(tmp_path, run
     assert "another seed" in run_cli(*command, out, "--seed", 1)[2]
     assert 0 < json.loads(run_cli(*command, out, "--json")[1])["made"] < 14_000
     run_cli(*command, tmp_path / "whole.zarr")
-    assert open_corpus(out).identical(
-        open_corpus(tmp_path / "whole.zarr")
-    ) and "iq" not in open_corpus(out)
+    assert open_corpus(out).identical(open_corpus(tmp_path / "whole.zarr"))
+    assert "iq" not in open_corpus(out)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["whole.zarr", "x.zarr"]
 
 

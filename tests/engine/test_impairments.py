@@ -67,7 +67,8 @@ def test_coloured_and_recorded_noise_have_their_shape_and_level(rng):
     )
     recorded = heard(np.zeros((2, 10**5)), 10, noise=skyfix.RecordedNoise(clip=clip))
     assert_allclose(np.mean(np.abs(recorded) ** 2, axis=1), 0.1, rtol=0.01)
-    assert spectrum_db(recorded[0], -1000) < -60 and abs(np.corrcoef(recorded)[0, 1]) < 0.1
+    assert spectrum_db(recorded[0], -1000) < -60
+    assert abs(np.corrcoef(recorded)[0, 1]) < 0.1
 
 
 def test_interferers_have_their_place_and_level():

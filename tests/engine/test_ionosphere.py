@@ -73,10 +73,8 @@ def test_a_folder_of_coefficients_takes_the_place_of_pyiris(tmp_path):
 def departures(points, times, trials=4000, **settings):
     """foF2, foE, hmF2 and the F2 thickness over their medians, less one: (4, trial, ...)."""
     sky = Ionosphere(twilight=0, **settings)
-    drawn, median = (
-        sky.layers(points, times, seed=78, trial=np.arange(trials)[:, None]),
-        sky.layers(points, times),
-    )
+    drawn = sky.layers(points, times, seed=78, trial=np.arange(trials)[:, None])
+    median = sky.layers(points, times)
     ratios = [
         getattr(drawn, name)[..., i] / getattr(median, name)[..., i]
         for name, i in (

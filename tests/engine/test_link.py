@@ -23,7 +23,7 @@ def links(rng, count, reach_deg=14):
 
 
 def test_homing_finds_the_rays_that_a_fine_fan_finds(rng):
-    """Across the dip equator's field the ordinary wave is that of no field, so `trace_rays` applies."""
+    """Across the field at the dip equator, the ordinary wave is that of `trace_rays`."""
     fan, checked = np.linspace(1, 89.9, 40_000), 0
     for _ in range(60):
         time, half_deg = DAY + np.timedelta64(rng.integers(86_400), "s"), rng.uniform(0.5, 12)
@@ -54,7 +54,8 @@ def test_modes_obey_geometry(rng):
     modes = trace_link(starts, ends, carrier_hz=0.7 * muf_hz(starts, ends, **where), **where)
     assert modes.count.min() > 0
     assert np.all(np.nan_to_num(np.diff(modes.delay_s)) >= 0)
-    assert set(modes.layer.flat) == {"E", "F1", "F2", ""} and set(modes.ray.flat) == {
+    assert set(modes.layer.flat) == {"E", "F1", "F2", ""}
+    assert set(modes.ray.flat) == {
         "low",
         "high",
         "",
@@ -70,7 +71,8 @@ def test_modes_obey_geometry(rng):
         4 * np.pi * modes.delay_s * 0.7 * muf_hz(starts, ends, **where)[:, None]
     )
     focus_db = (modes.power_db + modes.absorption_db + 3 - free_db)[one]
-    assert -1 < np.median(focus_db) < 3 and focus_db.max() < 6.1
+    assert -1 < np.median(focus_db) < 3
+    assert focus_db.max() < 6.1
 
 
 def test_a_link_is_the_same_both_ways_and_on_any_threads(rng):
@@ -115,7 +117,8 @@ def test_modes_end_at_the_muf_and_at_the_skip_distance(rng):
         trace_link(starts, ends, time=times, carrier_hz=share * muf).count
         for share in (0.998, 1.002)
     )
-    assert np.mean(below > 0) > 0.995 and np.mean(above > 0) < 0.005
+    assert np.mean(below > 0) > 0.995
+    assert np.mean(above > 0) < 0.005
     short = skyfix.path_length_m(starts, ends) < 2000e3
     skip_m = skip_distance_m(starts, ends, time=times, carrier_hz=muf)
     assert np.percentile(np.abs(skip_m - skyfix.path_length_m(starts, ends))[short], 98) < 10e3
@@ -164,7 +167,8 @@ def test_any_path_has_an_answer_and_its_rays_land_on_the_receiver(to):
     where = {"time": DAY, "ionosphere": sky, "seed": 3}
     carrier_hz = 0.7 * muf_hz(XIAN, to, **where)
     modes = trace_link(XIAN, to, carrier_hz=carrier_hz, max_modes=6, **where)
-    assert modes.count > 0 and skip_distance_m(XIAN, to, carrier_hz=carrier_hz, **where) >= 0
+    assert modes.count > 0
+    assert skip_distance_m(XIAN, to, carrier_hz=carrier_hz, **where) >= 0
     tracks = ray_tracks(Links.of(sky, XIAN, to, DAY, carrier_hz, 3, 0), modes.code[: modes.count])
     for track, apex_m in zip(tracks, modes.apex_m, strict=False):
         assert track[-1] == pytest.approx((float(skyfix.path_length_m(XIAN, to)), 0), abs=500)
@@ -179,10 +183,8 @@ def test_the_command_lists_modes_and_draws_them(run_cli, tmp_path):
     direct = trace_link(
         XIAN, BEIJING, time="2025-03-15T09:00", carrier_hz=7.23e6, ionosphere=Ionosphere(f107=150)
     )
-    assert (
-        status == 0
-        and [mode["delay_s"] for mode in link["modes"]] == direct.delay_s[: direct.count].tolist()
-    )
+    assert status == 0
+    assert [mode["delay_s"] for mode in link["modes"]] == direct.delay_s[: direct.count].tolist()
     assert {"layer", "hops", "delay_s", "power_db", "doppler_hz", "elevation_deg"} <= link["modes"][
         0
     ].keys()
@@ -198,7 +200,8 @@ def test_the_command_lists_modes_and_draws_them(run_cli, tmp_path):
 def test_above_the_muf_is_an_answer(run_cli, tmp_path):
     status, text, _ = run_cli(*LINK, "--carrier-mhz", 29, "--out", tmp_path)
     muf = muf_hz(XIAN, BEIJING, time="2025-03-15T09:00")
-    assert status == 0 and text.startswith(f"no mode; MUF {muf / 1e6:.1f} MHz")
+    assert status == 0
+    assert text.startswith(f"no mode; MUF {muf / 1e6:.1f} MHz")
     assert "no mode" in (tmp_path / "report.html").read_text()
 
 
@@ -215,4 +218,5 @@ def test_above_the_muf_is_an_answer(run_cli, tmp_path):
 )
 def test_a_bad_option_is_named(option, value, message, run_cli):
     status, text, error = run_cli(*LINK, "--carrier-mhz", 7, option, value)
-    assert (status, text) == (2, "") and message in error
+    assert (status, text) == (2, "")
+    assert message in error

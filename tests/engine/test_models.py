@@ -106,7 +106,8 @@ def dense(tmp_path_factory):
 
 def test_a_trained_model_learns_and_is_an_estimator(dense):
     (score, _) = skyfix.evaluate(SHORT, [dense.weights], snr_db=10, count=200, seed=80)
-    assert score.mae_km < 200 and 0.85 < score.covered <= 1  # a guess is 900 km off
+    assert score.mae_km < 200
+    assert 0.85 < score.covered <= 1
     assert dense.history[-1].validation_loss < dense.history[0].validation_loss
     assert len(dense.weights.with_name("curve.csv").read_text().splitlines()) == 9
     noise = signals.noise(np.random.default_rng(0), 2, 2560)

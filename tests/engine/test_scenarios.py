@@ -63,8 +63,10 @@ def test_iri_draws_its_carrier_under_the_muf_and_drops_no_trial():
         truth.transmitter_deg[:, None], stations, max_hops=1, **where
     ).min(axis=1)
     assert_allclose(np.quantile(shares, (0, 0.5, 1)), (0.6, 0.75, 0.9), atol=0.01)
-    assert len(np.unique(truth.time.astype("M8[M]"))) == 12 and np.ptp(truth.f107) > 129
-    assert np.mean(np.isnan(truth.arrival_s)) < 1e-3 and truth.path_power.shape[1:] == (6, 2)
+    assert len(np.unique(truth.time.astype("M8[M]"))) == 12
+    assert np.ptp(truth.f107) > 129
+    assert np.mean(np.isnan(truth.arrival_s)) < 1e-3
+    assert truth.path_power.shape[1:] == (6, 2)
     assert_allclose(truth.path_delay_s[..., 0], truth.arrival_s, atol=1e-9)
     modes = skyfix.trace_link(
         truth.transmitter_deg[:, None], stations, carrier_hz=truth.carrier_hz[:, None], **where
@@ -103,7 +105,8 @@ def test_a_receiver_in_the_skip_zone_hears_only_noise():
         snr_db=10,
     )
     iq, truth = simulate(scenario, seed=78, count=20)
-    assert np.isnan(truth.arrival_s[:, 0]).all() and np.isfinite(truth.arrival_s[:, 1]).all()
+    assert np.isnan(truth.arrival_s[:, 0]).all()
+    assert np.isfinite(truth.arrival_s[:, 1]).all()
     assert np.mean(np.abs(iq[:, 0]) ** 2) == pytest.approx(0.009, rel=0.01)
     assert np.mean(np.abs(iq[:, 1]) ** 2) > 0.5
 
@@ -138,9 +141,8 @@ def test_simulate_writes_sigmf_with_time_and_place_and_the_truth_apart(own, run_
         [-3.7, 40.4]
     )
     assert [each["tdoa_s"] for each in truth["receivers"][1:]] == drawn.tdoa_s[0].tolist()
-    assert (truth["lat_deg"], truth["lon_deg"]) == (47, 8) and "lat_deg" not in Path(
-        path
-    ).read_text()
+    assert (truth["lat_deg"], truth["lon_deg"]) == (47, 8)
+    assert "lat_deg" not in Path(path).read_text()
     assert "--force" in run_cli("simulate", own, "--out", out)[2]
     assert (
         "GB free"

@@ -74,10 +74,8 @@ def test_the_kernel_agrees_with_cvxpy_on_2100_networks(kind, rng):
     failures, compared, distances = 0, 0, []
     for _ in range(350):
         stations, paths, *rest = scaled_problem(rng, kind, 20)
-        ours, theirs = (
-            on_kernel(stations, paths, *rest),
-            solve_literally("clarabel", stations, paths[:1], *rest),
-        )
+        ours = on_kernel(stations, paths, *rest)
+        theirs = solve_literally("clarabel", stations, paths[:1], *rest)
         failures += np.isnan(ours[:, 0]).sum()
         if np.isfinite(ours[0, 0] + theirs[0, 0]):
             value, violation = judge(ours[:1], stations, paths[:1], *rest)

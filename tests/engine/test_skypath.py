@@ -59,10 +59,8 @@ def moments(modes):
     ],
 )
 def test_measured_spreads_are_within_three_percent_of_what_was_asked(modes):
-    measured, asked = (
-        measure_channel(modes, seed=78),
-        modes.modes(seed=78) if modes is PATH else modes,
-    )
+    measured = measure_channel(modes, seed=78)
+    asked = modes.modes(seed=78) if modes is PATH else modes
     assert_allclose(
         (measured.delay_spread_s, measured.doppler_spread_hz), moments(asked), rtol=0.03
     )
@@ -101,12 +99,14 @@ def test_a_path_has_unit_power_and_reduces_to_two_components():
     gains = skyfix.apply_channel(ones, sample_rate_hz=8000, preset=PATH, seed=78)[:, 200:-200]
     assert np.mean(np.abs(gains) ** 2) == pytest.approx(1, abs=0.12)  # 600 fades
     full, (first, second) = PATH.modes(), dataclasses.replace(PATH, reduced=True).modes()
-    assert len(full) > 4 and abs(first.delay_s - full[0].delay_s) < 1e-4
-    assert second.delay_s - first.delay_s > 1e-3 and second.power_db < first.power_db
+    assert len(full) > 4
+    assert abs(first.delay_s - full[0].delay_s) < 1e-4
+    assert second.delay_s - first.delay_s > 1e-3
+    assert second.power_db < first.power_db
 
 
 def test_delay_and_phase_drift_with_the_ionosphere():
-    """Pulses through a travelling disturbance, for ten minutes, against rays traced at each time."""
+    """Pulses through a travelling disturbance, for ten minutes, against rays at each time."""
     sky = Ionosphere(wave_height_m=30e3, variation=0, kp=0)
     path = dataclasses.replace(PATH, ionosphere=sky, within_db=0, taps=1, carrier_hz=6e6)
     pulse = np.exp(-0.5 * ((np.arange(200) - 60) / 2) ** 2)
@@ -133,6 +133,7 @@ def test_a_path_with_no_mode_passes_only_noise():
     out = skyfix.apply_channel(
         np.ones(20_000), sample_rate_hz=8000, preset=closed, seed=1, snr_db=20
     )
-    assert closed.modes() == [] and np.mean(np.abs(out) ** 2) == pytest.approx(0.01, rel=0.03)
+    assert closed.modes() == []
+    assert np.mean(np.abs(out) ** 2) == pytest.approx(0.01, rel=0.03)
     with pytest.raises(InputError, match="no mode; MUF"):
         measure_channel(closed)

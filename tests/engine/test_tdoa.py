@@ -68,11 +68,12 @@ def test_a_later_arrival_is_a_positive_delay_found_between_samples(method, band,
     found = estimate(*one_path(rng, lags, snr_db, band=band), method=method)
     # These three lift bins that hold only noise to the level of the rest, and must own up to it.
     whitened = method in ("gcc-roth", "gcc-phat", "gcc-scot") and snr_db == 15
+    whitened |= method.startswith("fs-gcc")  # whose narrow bands give a wide peak
     tolerance = np.minimum(4 * found.sigma_s * RATE_HZ, 1.5) if whitened else 0.06
     assert np.all(np.abs(found.delay_s * RATE_HZ - lags) < tolerance)
 
 
-@pytest.mark.parametrize("method", ["first-arrival", "gcc-ml"])
+@pytest.mark.parametrize("method", ["lag-net", "first-arrival", "gcc-ml"])
 @pytest.mark.parametrize("snr_db", [0, 10])
 def test_one_path_comes_near_the_bound_with_an_honest_sigma(method, snr_db, rng):
     lags = rng.uniform(-30, 30, 300)
@@ -93,13 +94,14 @@ def test_any_length_and_scale_gives_the_delay_and_swapping_negates_it(samples, s
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("side", [0, 1])
-def test_the_first_arrival_is_found_under_a_stronger_echo(side, rng):
+@pytest.mark.parametrize("method", ["lag-net", "first-arrival"])
+def test_the_first_arrival_is_found_under_a_stronger_echo(method, side, rng):
     source = signals.band_noise(rng, 3000)
     both = [source, signals.delayed(source, 5.4)]
     turning = np.exp(2j * np.pi * np.arange(3000) / 2000)
     both[side] = 0.6 * both[side] + signals.delayed(both[side], 14.2) * turning
     options = {"sample_rate_hz": 2000, "max_lag_s": 0.02}
-    assert estimate(*both, **options).delay_s * 2000 == pytest.approx(5.4, abs=0.15)
+    assert estimate(*both, **options, method=method).delay_s * 2000 == pytest.approx(5.4, abs=0.15)
     echo = estimate(*both, **options, method="gcc-phat").delay_s * 2000
     assert abs(echo - 5.4) < 0.3 or abs(echo - 5.4) == pytest.approx(14.2, abs=0.3)
 
@@ -148,7 +150,7 @@ def keyed(rng, rows, samples):
     return np.array(keys) * np.exp(0.4j * np.arange(samples))
 
 
-@pytest.mark.parametrize("method", ["first-arrival", "gcc-ml"])
+@pytest.mark.parametrize("method", ["lag-net", "first-arrival", "gcc-ml"])
 @pytest.mark.parametrize("kind", ["keyed", "200 Hz wide"])
 def test_a_narrow_signals_sigma_is_not_that_of_a_noise_ripple(kind, method, rng):
     shape = (60, 51_200)
@@ -222,7 +224,7 @@ def test_a_high_rate_with_a_short_lag_window(rng):
     assert found.delay_s * 1.25e6 == pytest.approx(-3.25, abs=0.03)
 
 
-@pytest.mark.parametrize("method", ["first-arrival", "gcc-phat", "gcc-plain"])
+@pytest.mark.parametrize("method", ["lag-net", "first-arrival", "gcc-phat", "gcc-plain"])
 def test_no_common_signal_gives_nan(method, rng):
     reference, other, _ = pair_scenario(20.0, 200)
     unrelated = [
@@ -244,12 +246,39 @@ def test_a_bare_carrier_has_no_delay():
     assert np.isnan(estimate(tone, 1j * tone).delay_s)
 
 
-@pytest.mark.parametrize(("snr_db", "share", "refused"), [(-10.0, 0.76, 0.05), (0.0, 0.95, 0.005)])
-def test_the_default_estimator_on_the_pair_scenario(snr_db, share, refused):
+@pytest.mark.parametrize(
+    ("method", "snr_db", "share", "refused"),
+    [
+        ("first-arrival", -10.0, 0.76, 0.05),
+        ("first-arrival", 0.0, 0.95, 0.005),
+        ("lag-net", -10.0, 0.87, 0.05),
+        ("lag-net", 0.0, 0.98, 0.005),
+    ],
+)
+def test_the_multipath_estimators_on_the_pair_scenario(method, snr_db, share, refused):
     *both, truth_s = pair_scenario(snr_db)
-    delay_s = estimate(*both).delay_s
+    delay_s = estimate(*both, method=method).delay_s
     assert np.mean(np.abs(delay_s - truth_s) < WITHIN_30_KM) > share
     assert np.mean(np.isnan(delay_s)) <= refused
+
+
+def test_the_defaults_sigma_and_probabilities_are_honest():
+    *both, truth_s = pair_scenario(-10.0)
+    found = estimate(*both)
+    found, truth_s = found.rows(kept := np.isfinite(found.delay_s)), truth_s[kept]
+    assert 0.92 < np.mean(np.abs(found.delay_s - truth_s) < 1.96 * found.sigma_s) < 0.985
+    right = np.abs(found.peaks()[..., 0] - truth_s[:, None]) < WITHIN_30_KM
+    assert found.probability.mean() == pytest.approx(right[:, 0].mean(), abs=0.04)
+    assert right[~right[:, 0]].any(axis=1).mean() > 0.4  # a runner-up often has it
+
+
+def test_the_default_measures_each_links_echo(rng):
+    source = signals.band_noise(rng, 30, 15_360)
+    modes = [Mode(delay_s=ms / 1e3, power_db=0, doppler_spread_hz=2) for ms in (1, 2.73)]
+    other = apply_channel(source, sample_rate_hz=RATE_HZ, preset=modes, seed=1, snr_db=15)
+    reference_s, other_s = estimate(source, other).echo_s.T
+    assert np.mean(reference_s == 0) > 0.9
+    assert np.mean(np.abs(other_s - 1.73e-3) < 30e-6) > 0.9
 
 
 @pytest.mark.parametrize(("snr_db", "share"), [(0.0, 0.46), (20.0, 0.52)])
@@ -259,7 +288,7 @@ def test_the_pair_scenario_is_as_hard_for_gcc_phat_as_specified(snr_db, share):
     assert np.mean(hits) == pytest.approx(share, abs=0.07)  # 3 sigma of 600 trials, and rounding
 
 
-@pytest.mark.parametrize("method", ["first-arrival", "gcc-scot"])
+@pytest.mark.parametrize("method", ["lag-net", "first-arrival", "gcc-scot"])
 def test_workers_and_batching_change_nothing(method):
     reference, other, _ = pair_scenario(0.0, 40)
     whole = estimate(reference, other, method=method, workers=1)
