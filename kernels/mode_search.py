@@ -6,14 +6,14 @@ import numpy as np
 
 from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.atlas import Atlas, best_cells, cell_modes
-from skyfix.kernels.descent import separation
+from skyfix.kernels.descent import Fit, separation
 from skyfix.kernels.earth import Vector, ground_range
 from skyfix.kernels.hypotheses import Prior, fit_of, misfit_cost, predict_changes, roughened, weigh
-from skyfix.kernels.jit import kernel
+from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.link_modes import E_BOOST, E_HEIGHT_M, MODES, mode_odds
 from skyfix.kernels.links import place
-from skyfix.kernels.starts import closed_form
-from skyfix.kernels.verdict import far_apart
+from skyfix.kernels.starts import THIN, closed_form, mirror_image
+from skyfix.kernels.verdict import WIDEST_SIGMA_M, far_apart
 
 __all__ = ["add_rough", "search_modes"]
 
@@ -26,6 +26,14 @@ _GUIDING = 4.0
 # correlation peaks are when echoes blur them. The HF paper's Table 5 has 20 to 42 km.
 _ROUGH_M = 25e3
 _ROUGH_COST = 2 * math.log(4)
+
+
+@inline
+def _leads_to(fit: Fit, point: Vector, within: float) -> bool:
+    """Whether a point is in a fit's basin. A fit that stalled on a saddle has no width to trust."""
+    if not far_apart(fit.point, point):
+        return separation(fit, point) < within
+    return separation(fit, point) < 1 and fit.covariance[0] + fit.covariance[2] < WIDEST_SIGMA_M**2
 
 
 @kernel
@@ -48,18 +56,14 @@ def _add(
     entry["digest"] = digest
     # A start near an earlier fit of these modes would only descend to it.
     for known in range(count):
-        if entries[known]["digest"] == digest:
-            fit = fit_of(entries[known])
-            if separation(fit, start) < (1 if far_apart(fit.point, start) else 100):
-                return count
+        if entries[known]["digest"] == digest and _leads_to(fit_of(entries[known]), start, 100):
+            return count
     weigh(links, modes[count], prior, atlas, start, height_m, odds, entry)
     if entry["score"] == math.inf:
         return count
     for known in range(count):
-        if (
-            entries[known]["digest"] == digest
-            and separation(fit_of(entries[known]), fit_of(entry).point) < 1
-        ):
+        fit = fit_of(entries[known])
+        if entries[known]["digest"] == digest and _leads_to(fit, fit_of(entry).point, 1):
             return count
     return count + 1
 
@@ -106,6 +110,16 @@ def search_modes(links: Records, prior: Prior, atlas: Atlas, entries: Records, m
                 modes[count, i] = mode if i == link else modes[parent, i]
             count = _add(links, prior, atlas, fit.point, fit.height_m, odds, entries, modes, count)
             best = min(best, entries[count - 1]["score"])
+    if count and not closed_form(links, height_m)[2] > THIN:
+        best = entries[:count]["score"].min()
+        for parent in range(count):
+            if entries[parent]["score"] < best + _TRY_WITHIN and count < entries.size:
+                fit = fit_of(entries[parent])
+                for i in range(links.size):
+                    modes[count, i] = modes[parent, i]
+                start = mirror_image(links, fit.point)
+                count = _add(links, prior, atlas, start, fit.height_m, odds, entries, modes, count)
+
     for index in range(count):
         misfit, freedom = entries[index]["misfit"], entries[index]["freedom"]
         guided = misfit_cost(misfit, freedom, prior.certainty)

@@ -87,7 +87,7 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
     for i in range(links.size):
         set_mode(links[i], modes[chosen, i])
     best, second = _refit(links, prior, entries[chosen]), NO_FIT
-    mass, elsewhere, spread = 1.0, 0.0, best.covariance
+    mass, elsewhere, spread, least = 1.0, 0.0, best.covariance, math.inf
     for index in range(entries.size):
         if index == chosen or entries[index]["score"] > best.cost + _NEGLIGIBLE:
             continue
@@ -97,7 +97,11 @@ def conclude(links: Records, prior: Prior, entries: Records, modes: Int64) -> tu
         distinct |= not fit.covariance[0] + fit.covariance[2] < WIDEST_SIGMA_M**2
         share = math.exp(0.5 * (best.cost - fit.cost))
         if distinct or far_apart(best.point, fit.point):
-            elsewhere, second = elsewhere + share, fit if fit.cost < second.cost else second
+            # A rival outside the ellipse tells more than one that the ellipse takes in.
+            cost = fit.cost + RIVAL * (not distinct)
+            elsewhere += share
+            if cost < least:
+                second, least = fit, cost
         if distinct:
             continue
         share *= min(share / 0.05, 1.0)  # a lighter one, however wide, hardly moves a 95 % region

@@ -8,7 +8,7 @@ from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.descent import NO_FIT, Fit, descend, trust_delays
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.links import LINK, Sky, gather, normal_equations
-from skyfix.kernels.starts import RING_STARTS, closed_form, ring_start
+from skyfix.kernels.starts import RING_STARTS, THIN, closed_form, ring_start
 from skyfix.kernels.status import Status
 from skyfix.kernels.verdict import impossible, misfit_limit, rank, record, within_range
 
@@ -16,14 +16,13 @@ __all__ = ["fix_single_mode"]
 
 _TOLERANCE = 1e-4
 _ECHO_M = 1.5e6
-_THIN = 0.1  # a network thinner than this may have a mirror-image solution
 
 
 @inline
 def _search(links: Records, delays: int, sky: Sky) -> tuple[Fit, Fit, bool]:
     """The two best fits, and whether the links hold the residuals of the best."""
     first, other, roundness = closed_form(links, sky.height_m * links[0]["hops"])
-    doubtful = delays < 3 or delays + 1 < links.size or not roundness > _THIN
+    doubtful = delays < 3 or delays + 1 < links.size or not roundness > THIN
     best = second = NO_FIT
     current = False
     for index in range(-2, RING_STARTS):

@@ -7,9 +7,11 @@ from skyfix.kernels.earth import MEAN_RADIUS_M, Vector, along, dot, local_axes, 
 from skyfix.kernels.jit import inline, kernel
 from skyfix.kernels.links import place
 
-__all__ = ["RING_STARTS", "closed_form", "ring_start"]
+__all__ = ["RING_STARTS", "THIN", "closed_form", "mirror_image", "ring_start"]
 
 RING_STARTS = 25
+THIN = 0.1
+"""A network thinner than this, by `closed_form`, may have a mirror-image solution."""
 
 
 @inline
@@ -84,3 +86,21 @@ def ring_start(links: Records, index: int) -> Vector:
     radius = (0.0, 0.6 * spread, 1.4 * spread, 1.4 * spread + 0.3)[(index + 7) // 8]
     bearing = (index + 0.37 * ((index + 7) // 8)) * (math.pi / 4)
     return _on_sphere(middle, radius * math.cos(bearing), radius * math.sin(bearing))
+
+
+@inline
+def _furthest(links: Records, point: Vector) -> Vector:
+    found = point
+    for i in range(links.size):
+        found = place(links[i]) if dot(place(links[i]), point) < dot(found, point) else found
+    return found
+
+
+@kernel
+def mirror_image(links: Records, point: Vector) -> Vector:
+    """A point's reflection in the great circle through the network's two ends."""
+    first = _furthest(links, _centroid(links))
+    last = _furthest(links, first)
+    across = normalised(along(last, first, -dot(first, last)))
+    within = along(along((0.0, 0.0, 0.0), first, dot(point, first)), across, dot(point, across))
+    return along(within, along(within, point, -1.0), 1.0)

@@ -1,18 +1,18 @@
 """FS-GCC's matrices (Cobos and others, 2020): a PHAT correlation for each of many narrow bands."""
 
-import math
-
 from skyfix.kernels.arrays import Complex64, Int64, Split, get, put, scratch
 from skyfix.kernels.elementary import delay_turn, phasor, power, ramp
 from skyfix.kernels.fft import fft
 from skyfix.kernels.jit import kernel
-from skyfix.kernels.lanes import LANES, root, store
+from skyfix.kernels.lanes import LANES, root, splat, store, total
 from skyfix.kernels.spectra import Welch, add_cross, segment_spectra, unit_scale
 
 __all__ = ["BANDS", "SHARE", "band_correlations"]
 
 BANDS, SHARE = 32, 8
 """So many bands, evenly spaced, each of which is this fraction of the sampled band wide."""
+
+_LEAKAGE = 1e-6  # of the mean magnitude: a bin below it holds only the window's sidelobes
 
 
 @kernel
@@ -49,7 +49,11 @@ def band_correlations(
         segment_spectra(welch, other, 0, second, unit_scale(other))
         cross[:] = 0.0
         add_cross(first, second, cross)
+        summed = splat(1e-20)
         for k in range(0, size, LANES):
-            put(cross, k, get(cross, k) * (1.0 / (root(power(get(cross, k))) + math.exp(-40.0))))
+            summed += root(power(get(cross, k)))
+        floor = _LEAKAGE * total(summed) / size
+        for k in range(0, size, LANES):
+            put(cross, k, get(cross, k) * (1.0 / (root(power(get(cross, k))) + floor)))
         for band in range(BANDS):
             _one_band(welch, cross, band, work, spare, out[pair, band])

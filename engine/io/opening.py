@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from skyfix.channel.clips import Clip
-from skyfix.checks import as_instant, as_number
+from skyfix.checks import as_count, as_instant, as_number
 from skyfix.errors import InputError
 from skyfix.io.kiwi import is_kiwi, parse_name, read_kiwi
 from skyfix.io.recordings import WEEK_S, Recording, gps_time
 from skyfix.io.sigmf_files import is_sigmf, open_sigmf
 from skyfix.io.signals import open_signal
 from skyfix.io.stations import Station
+from skyfix.kernels.arrays import Int64
 
 __all__ = ["open_recording"]
 
@@ -32,21 +33,20 @@ def _geolocation(path: Path, point: Any) -> tuple[float, float] | None:
     return (lat_deg, lon_deg) if lat_deg or lon_deg else None
 
 
+def _counts(path: Path, key: str, values: list[Any]) -> Int64:
+    return np.array([as_count(f"{path}: core:{key}", each, maximum=2**62) for each in values])
+
+
 def _read_sigmf(path: Path, rate_hz: float | None) -> Recording:
     """A capture with no time follows the one before. One on another frequency is not used."""
     file, clip = open_sigmf(path), open_signal(path, sample_rate_hz=rate_hz)
     captures = file.get_captures() or [{"core:sample_start": 0}]
-    try:
-        starts = np.array([each["core:sample_start"] for each in captures], np.int64)
-        counted = np.array(
-            [each.get("core:global_index", each["core:sample_start"]) for each in captures],
-            np.int64,
-        )
-    except (KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{path}: each capture needs a whole number as its core:sample_start"
-        ) from error
-    if starts[0] >= (offset := file.get_global_field("core:offset") or 0):
+    starts = _counts(path, "sample_start", [each.get("core:sample_start") for each in captures])
+    indices = [each.get("core:global_index", each["core:sample_start"]) for each in captures]
+    counted = _counts(path, "global_index", indices)
+    if starts[0] >= (
+        offset := _counts(path, "offset", [file.get_global_field("core:offset") or 0])[0]
+    ):
         starts -= offset
     if np.any(np.diff(starts) <= 0) or any(each.get("core:header_bytes") for each in captures[1:]):
         raise InputError(f"{path}: its captures must be in order, with no headers between them")
@@ -54,7 +54,9 @@ def _read_sigmf(path: Path, rate_hz: float | None) -> Recording:
     for index, capture in enumerate(captures):
         centres.append(tuned := capture.get("core:frequency", tuned))
         if "core:datetime" in capture:  # as text, since the package's parser stops at microseconds
-            week, seconds = gps_time(as_instant(f"{path}: core:datetime", capture["core:datetime"]))
+            week, seconds = gps_time(
+                as_instant(f"{path}: core:datetime", str(capture["core:datetime"]))
+            )
             first_week = week if first_week is None else first_week
             stamps_s[index] = seconds + (week - first_week) * WEEK_S
         elif index:

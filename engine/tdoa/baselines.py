@@ -14,6 +14,7 @@ from skyfix.tdoa.segments import plan_segments
 
 __all__ = ["fs_gcc", "leading_edge"]
 
+_PARABOLA = 0.1  # samples: the error of one through a narrow peak
 _EDGE = 0.5  # of the strongest peak's magnitude
 _OVER_NOISE = 3.7  # times the median magnitude, which Rayleigh noise passes at one lag in 10,000
 
@@ -23,9 +24,8 @@ def _judged(
 ) -> Delays:
     """Neither method has a test or a sigma of its own: both are GCC-PHAT's, at its resolution."""
     phat = strongest_peak(gcc.PHAT, pairs, rate_hz, max_lag_s)
-    return Delays(
-        np.where(np.isnan(phat.delay_s), np.nan, lags / rate_hz), resolution * phat.sigma_s
-    )
+    sigma_s = np.hypot(resolution * phat.sigma_s, _PARABOLA / rate_hz)
+    return Delays(np.where(np.isnan(phat.delay_s), np.nan, lags / rate_hz), sigma_s)
 
 
 def leading_edge(pairs: Pairs, sample_rate_hz: float, max_lag_s: float) -> Delays:

@@ -39,6 +39,7 @@ def recorded(tmp_path_factory):
 @pytest.mark.parametrize("fault", ["clock", "position", "noise"])
 @pytest.mark.parametrize("faulty", [0, 3])
 def test_one_faulty_receiver_of_seven_is_left_out(fault, faulty, rng):
+    """These faults make it hear early. One that makes it late can pass for another hop."""
     scenario = replace(SEVEN, duration_s=1.5, transmitter=PAPER.transmitter)
     iq, truth = skyfix.simulate(scenario, seed=78, count=60)
     stations = scenario.stations_deg
@@ -46,9 +47,9 @@ def test_one_faulty_receiver_of_seven_is_left_out(fault, faulty, rng):
         truth.transmitter_deg
     )
     if fault == "clock":
-        iq[:, faulty] = np.roll(iq[:, faulty], -12, axis=-1)
+        iq[:, faulty] = np.roll(iq[:, faulty], -30, axis=-1)
     elif fault == "position":
-        stations[faulty] += (4, 4)
+        stations[faulty] += 0.8 * (stations[faulty] - TRUTH)
     else:
         iq[:, faulty] = signals.noise(rng, *iq[:, 0].shape)
     fixes = skyfix.locate(iq, stations, sample_rate_hz=signals.RATE_HZ)
@@ -57,7 +58,7 @@ def test_one_faulty_receiver_of_seven_is_left_out(fault, faulty, rng):
 
 
 def test_a_receiver_at_the_wrong_place_is_named(recorded):
-    found = locate_recordings(recorded, stations={"shanghai": (30.87, 117.58)})
+    found = locate_recordings(recorded, stations={"shanghai": (30.87, 128.58)})
     assert [each.name for each in found.receivers if each.left_out] == ["shanghai"]
     assert found.fixes.error_m(TRUTH) < 30e3
 

@@ -21,7 +21,7 @@ def test_the_demo_writes_a_self_contained_report_whatever_the_workers(tmp_path, 
     assert [source[:15] for source in re.findall(r'(?:src|href)="(.*?)"', page)] == [
         "data:image/png;"
     ] * 3
-    assert "Within 30 km" in run_cli("demo", "--out", out, "--trials", 1, "--workers", 2)[1]
+    assert "Median, km" in run_cli("demo", "--out", out, "--trials", 1, "--workers", 2)[1]
     assert (out / "report.html").read_text("utf-8") == page
 
 
@@ -31,7 +31,7 @@ def test_the_demo_writes_a_self_contained_report_whatever_the_workers(tmp_path, 
 def test_a_bad_option_is_named(option, value, tmp_path, run_cli):
     status, text, message = run_cli("demo", "--out", tmp_path, f"--{option}", value)
     assert (status, text) == (2, "")
-    assert option in message.splitlines()[-1]
+    assert (value if option == "out" else option) in message.splitlines()[-1]
 
 
 def test_the_scenarios_snr_is_sideband_power_over_all_the_noise():

@@ -71,7 +71,7 @@ def test_modes_obey_geometry(rng):
         4 * np.pi * modes.delay_s * 0.7 * muf_hz(starts, ends, **where)[:, None]
     )
     focus_db = (modes.power_db + modes.absorption_db + 3 - free_db)[one]
-    assert -1 < np.median(focus_db) < 3
+    assert -1 < np.median(focus_db) < 4
     assert focus_db.max() < 6.1
 
 

@@ -185,10 +185,10 @@ def test_any_trial_replays_to_its_stored_error(depth, tmp_path, run_cli):
     run_cli("study", file, "--out", tmp_path, "--seed", 77, "--no-report")
     errors_km = skyfix.open_results(tmp_path)["error_km"][0, 0]
     worst = json.loads(run_cli("replay", tmp_path, "--json")[1])
-    assert worst["fixes"][0]["error_km"] == pytest.approx(errors_km.max(), rel=1e-6)
+    assert worst["fixes"][0]["error_km"] == pytest.approx(errors_km.data.max(), rel=1e-6)
     again = skyfix.replay_trial(file, seed=77, case=1, point=1, trial=3)
     (fixes,) = again.fixes.values()
-    assert fixes.error_m((33, 114))[0] / 1e3 == pytest.approx(errors_km[1, 1, 3], rel=1e-6)
+    assert fixes.error_m((33, 114))[0] / 1e3 == pytest.approx(errors_km.data[1, 1, 3], rel=1e-6)
 
 
 @pytest.mark.parametrize(

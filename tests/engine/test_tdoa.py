@@ -68,7 +68,7 @@ def test_a_later_arrival_is_a_positive_delay_found_between_samples(method, band,
     found = estimate(*one_path(rng, lags, snr_db, band=band), method=method)
     # These three lift bins that hold only noise to the level of the rest, and must own up to it.
     whitened = method in ("gcc-roth", "gcc-phat", "gcc-scot") and snr_db == 15
-    whitened |= method.startswith("fs-gcc")  # whose narrow bands give a wide peak
+    whitened |= method.startswith(("fs-gcc", "leading"))  # which refine by a parabola
     tolerance = np.minimum(4 * found.sigma_s * RATE_HZ, 1.5) if whitened else 0.06
     assert np.all(np.abs(found.delay_s * RATE_HZ - lags) < tolerance)
 
@@ -138,6 +138,13 @@ def test_a_narrow_signal_is_found_inside_a_receivers_wide_passband(rng):
         for iq in (source, signals.delayed(source, 50))
     ]
     assert_allclose(estimate(*both).delay_s * RATE_HZ, 50, atol=0.5)  # the peak is 40 samples wide
+
+
+@pytest.mark.parametrize("width_hz", [100, 300, 600])
+def test_the_default_is_not_led_astray_by_a_narrow_signal(width_hz, rng):
+    both = one_path(rng, np.full(60, 20.3), 20, band=(0.05, 0.05 + width_hz / RATE_HZ))
+    errors_s = np.abs(estimate(*both).delay_s - 20.3 / RATE_HZ)
+    assert np.mean(errors_s < 0.05 / width_hz) > 0.9
 
 
 def keyed(rng, rows, samples):
@@ -276,16 +283,18 @@ def test_the_default_measures_each_links_echo(rng):
     source = signals.band_noise(rng, 30, 15_360)
     modes = [Mode(delay_s=ms / 1e3, power_db=0, doppler_spread_hz=2) for ms in (1, 2.73)]
     other = apply_channel(source, sample_rate_hz=RATE_HZ, preset=modes, seed=1, snr_db=15)
-    reference_s, other_s = estimate(source, other).echo_s.T
+    reference_s, other_s = estimate(
+        source + 0.2 * signals.noise(rng, *source.shape), other
+    ).echo_s.T
     assert np.mean(reference_s == 0) > 0.9
     assert np.mean(np.abs(other_s - 1.73e-3) < 30e-6) > 0.9
 
 
 @pytest.mark.parametrize(("snr_db", "share"), [(0.0, 0.46), (20.0, 0.52)])
 def test_the_pair_scenario_is_as_hard_for_gcc_phat_as_specified(snr_db, share):
-    *both, truth_s = pair_scenario(snr_db)
+    *both, truth_s = pair_scenario(snr_db, 2000)
     hits = np.abs(estimate(*both, method="gcc-phat").delay_s - truth_s) < WITHIN_30_KM
-    assert np.mean(hits) == pytest.approx(share, abs=0.07)  # 3 sigma of 600 trials, and rounding
+    assert np.mean(hits) == pytest.approx(share, abs=0.07)  # the specification had 200 trials
 
 
 @pytest.mark.parametrize("method", ["lag-net", "first-arrival", "gcc-scot"])
