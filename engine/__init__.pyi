@@ -1,3 +1,4 @@
+from . import urban as urban
 from .channel.apply import ChannelStream as ChannelStream
 from .channel.apply import apply_channel as apply_channel
 from .channel.clips import Clip as Clip
@@ -74,6 +75,7 @@ from .solvers import cramer_rao as cramer_rao
 from .solvers import gdop as gdop
 from .solvers import solve as solve
 from .solvers import solve_local as solve_local
+from .studies.campus import run_campus as run_campus
 from .studies.corpus import replay_samples as replay_samples
 from .studies.corpus import write_corpus as write_corpus
 from .studies.evaluation import evaluate as evaluate

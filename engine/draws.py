@@ -35,6 +35,8 @@ class Stream(IntEnum):
     AUGMENTATION = 12
     SPACE_WEATHER = 13
     SNR = 14
+    BUILDINGS = 15
+    MATERIALS = 16
     FIRST_LINK = 1024  # and one more for each further link
     INTERFERER = 65536  # added to each of the others, once more for each further interferer
 

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from skyfix.cli import campus, urban
 from skyfix.cli.calibrate import calibrate
 from skyfix.cli.channel import channel
 from skyfix.cli.corpus import corpus
@@ -47,11 +48,24 @@ for command in (
 ):
     app.command()(command)
 
+urban_app = typer.Typer(
+    help="Locate emitters among buildings, by ray-traced fingerprints.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+for command in (campus.demo, urban.trace, urban.train, urban.simulate, urban.locate, campus.study):
+    urban_app.command()(command)
+app.add_typer(urban_app, name="urban")
+
 
 def main() -> None:
     """Run a command. The exit status is 2 for bad input, and 1 if there is no answer."""
     try:
         app(prog_name="skyfix")
+    except ModuleNotFoundError as error:
+        if error.name not in ("osmium", "shapely", "sklearn"):
+            raise
+        sys.exit(f"skyfix: this needs {error.name}: pip install 'skyfix[urban]'")
     except (SkyfixError, OSError) as error:
         print(f"skyfix: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -78,9 +78,10 @@ def _shown(value: float, pattern: str) -> str:
     return "-" if math.isnan(value) else format(value, pattern)
 
 
-def as_position(place: Described) -> str:
+def as_position(place: Described, digits: int = 4) -> str:
     lat, lon = place["lat_deg"], place["lon_deg"]
-    return f"{abs(lat):.4f} {'S' if lat < 0 else 'N'}, {abs(lon):.4f} {'W' if lon < 0 else 'E'}"
+    north, east = "S" if lat < 0 else "N", "W" if lon < 0 else "E"
+    return f"{abs(lat):.{digits}f} {north}, {abs(lon):.{digits}f} {east}"
 
 
 def headline(fix: Described) -> list[str]:

@@ -37,7 +37,7 @@ from skyfix.solvers.batch import DEFAULT_SOLVER, Solver, as_solver, solve_batch
 from skyfix.tdoa.delays import Delays
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 
-__all__ = ["locate_recordings"]
+__all__ = ["locate_recordings", "open_all"]
 
 _GROUND_WAVE_BELOW_HZ = 500e3
 _WINDOW_S = 600.0
@@ -52,9 +52,10 @@ Progress = Callable[[int, int], None]
 Told = Ionosphere | Callable[..., Ionosphere] | None
 
 
-def _open_all(
+def open_all(
     paths: Paths, stations: Mapping[str, Station | tuple[float, float]]
 ) -> list[Recording]:
+    """Three or more timed recordings, each from another station."""
     if isinstance(paths, str | PathLike) or len(paths) > MAX_STATIONS:
         raise InputError(f"paths must be a list of at most {MAX_STATIONS} recordings")
     rows = {
@@ -204,7 +205,7 @@ def locate_recordings(
     Raises:
         NoFixError: The recordings do not support a position.
     """
-    recordings = _open_all(paths, stations or {})
+    recordings = open_all(paths, stations or {})
     estimator, method = _methods(recordings, estimator, solver)
     names = [each.station for each in recordings]
     positions = as_stations([each.position_deg or find_position(each) for each in recordings])

@@ -78,7 +78,7 @@ def curves(panels: Sequence[Panel], *, x_label: str) -> Figure:
     return figure
 
 
-def cumulative(errors_km: Mapping[str, Float64]) -> Figure:
+def cumulative(errors_km: Mapping[str, Float64], unit: str = "km") -> Figure:
     """The share of trials within each error. A trial with no fix is never within it."""
     figure = Figure(figsize=(11, 4.6), layout="constrained")
     axes, shares = figure.add_subplot(), np.linspace(0, 1, 1001)[1:]
@@ -93,7 +93,7 @@ def cumulative(errors_km: Mapping[str, Float64]) -> Figure:
             **style,
         )
     _error_axis(axes, errors_km)
-    axes.set(ylabel="Trials within it, %", ylim=(0, 100))
+    axes.set(xlabel=f"Position error, {unit}", ylabel="Trials within it, %", ylim=(0, 100))
     figure.legend(loc="outside right upper", frameon=False)
     return figure
 

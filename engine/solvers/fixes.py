@@ -14,9 +14,9 @@ from skyfix.kernels.status import Status
 from skyfix.kernels.verdict import FIX
 from skyfix.solvers.arrivals import Arrivals
 
-__all__ = ["Draft", "Ellipses", "Fixes"]
+__all__ = ["CHI_SQUARE_95", "Draft", "Ellipses", "Fixes", "squared_sigmas"]
 
-_CHI_SQUARE_95 = -2 * math.log(0.05)  # in two dimensions
+CHI_SQUARE_95 = -2 * math.log(0.05)  # in two dimensions
 _WIDEST_M = 5000e3  # that is drawn
 
 
@@ -26,6 +26,25 @@ class Ellipses(NamedTuple):
     major_m: Float64
     minor_m: Float64
     azimuth_deg: Float64
+
+    @staticmethod
+    def of(covariance_m2: Float64) -> "Ellipses":
+        """Those that hold 95 % of Gaussians (batch, 2, 2), east and north."""
+        (east, cross), (_, north) = np.moveaxis(covariance_m2, 0, -1)
+        mean, radius = (east + north) / 2, np.hypot((north - east) / 2, cross)
+        return Ellipses(
+            np.sqrt(CHI_SQUARE_95 * (mean + radius)),
+            np.sqrt(CHI_SQUARE_95 * np.maximum(mean - radius, 0)),
+            np.degrees(np.arctan2(2 * cross, north - east)) / 2 % 180,
+        )
+
+
+def squared_sigmas(east_m: Float64, north_m: Float64, covariance_m2: Float64) -> Float64:
+    """How far steps reach in Gaussians (batch, 2, 2), squared; NaN where either is unknown."""
+    (east, cross), (_, north) = np.moveaxis(covariance_m2, 0, -1)
+    with np.errstate(all="ignore"):
+        spread = north * east_m**2 - 2 * cross * east_m * north_m + east * north_m**2
+        return spread / (east * north - cross**2)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,13 +87,7 @@ class Fixes:
     @property
     def ellipse95(self) -> Ellipses:
         """The ellipses that should hold the transmitter 95 times in 100."""
-        (east, cross), (_, north) = np.moveaxis(self.covariance_m2, 0, -1)
-        mean, radius = (east + north) / 2, np.hypot((north - east) / 2, cross)
-        return Ellipses(
-            np.sqrt(_CHI_SQUARE_95 * (mean + radius)),
-            np.sqrt(_CHI_SQUARE_95 * np.maximum(mean - radius, 0)),
-            np.degrees(np.arctan2(2 * cross, north - east)) / 2 % 180,
-        )
+        return Ellipses.of(self.covariance_m2)
 
     def rows(self, rows: ArrayLike) -> "Fixes":
         """The fixes at a list of rows."""
@@ -94,10 +107,7 @@ class Fixes:
 
     def holds(self, east_m: Float64, north_m: Float64) -> NDArray[np.bool_]:
         """Whether each 95 % ellipse holds a point that lies so far from its fix."""
-        (east, cross), (_, north) = np.moveaxis(self.covariance_m2, 0, -1)
-        with np.errstate(invalid="ignore", over="ignore"):
-            spread = north * east_m**2 - 2 * cross * east_m * north_m + east * north_m**2
-            return spread <= _CHI_SQUARE_95 * (east * north - cross**2)
+        return squared_sigmas(east_m, north_m, self.covariance_m2) <= CHI_SQUARE_95
 
     def covers(self, truth_deg: ArrayLike) -> NDArray[np.bool_]:
         """Whether each 95 % ellipse holds the true position, (2,) or (batch, 2)."""

@@ -1,0 +1,104 @@
+"""A trained model of one site and bandwidth, and its estimate from fingerprints alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skyfix.io.archives import read_archive, write_archive
+from skyfix.kernels.arrays import Float64
+from skyfix.parallel import gather_chunks
+from skyfix.urban.coarse import Coarse
+from skyfix.urban.database import Site
+from skyfix.urban.features import Scaling
+from skyfix.urban.matching import Covariances, Shortlists, shortlists
+from skyfix.urban.observing import Observed
+from skyfix.urban.regressors import BASELINES
+from skyfix.urban.responses import Responses
+
+__all__ = ["DEFAULT_REGRESSOR", "REGRESSORS", "Estimates", "Locator", "open_locator"]
+
+DEFAULT_REGRESSOR = "matcher"
+REGRESSORS = (DEFAULT_REGRESSOR, *BASELINES)
+
+_KIND, _FEWEST_SENSORS = "fingerprint model", 3
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Positions (batch, 3), their spread in plan, and how well each matches, for each sensor."""
+
+    position_m: Float64
+    covariance_m2: Float64
+    match: Float64
+
+
+@dataclass(frozen=True, eq=False)
+class Locator:
+    """What `train` gives.
+
+    Beside the regressor's own, the arrays hold the sensors' `biases`; and, with a known waveform
+    and without, the `weights`, `scales` and `least_matches` that were learned on simulated emitters.
+    """
+
+    site: Site
+    bandwidth_hz: float
+    regressor: str
+    arrays: Mapping[str, NDArray[Any]]
+
+    def save(self, path: str | PathLike[str]) -> None:
+        about = {
+            "site": self.site.described(),
+            "bandwidth_hz": self.bandwidth_hz,
+            "regressor": self.regressor,
+        }
+        write_archive(path, _KIND, about, self.arrays)
+
+    @property
+    def _coarse(self) -> Coarse:
+        return Coarse(self.arrays["means"], self.arrays["sigmas"])
+
+    def shortlists(self, responses: Responses) -> Shortlists:
+        covariances = Covariances(self.arrays["columns"], self.arrays["log_dets"])
+        return shortlists(
+            self._coarse, covariances, self.arrays["grid_m"], responses, self.bandwidth_hz
+        )
+
+    def estimate(self, observed: Observed) -> Estimates:
+        """NaN for an emitter that under three sensors heard."""
+        count, rows = len(observed.heard), np.flatnonzero(observed.heard >= _FEWEST_SENSORS)
+        out = Estimates(*(np.full((count, *shape), np.nan) for shape in ((3,), (2, 2), ())))
+
+        def matched(part: slice) -> Estimates:
+            lists = self.shortlists(observed.responses.rows(rows[part]))
+            return Estimates(
+                *lists.posteriors(self.arrays["weights"][int(observed.blind)], self.site.step_m)
+            )
+
+        if not rows.size:
+            return out
+        if self.regressor == DEFAULT_REGRESSOR:
+            found = gather_chunks(matched, len(rows), chunk=8, workers=observed.workers)
+        else:
+            prints = Scaling(self.arrays["feature_means"], self.arrays["feature_scales"])(
+                observed.prints[rows]
+            )
+            best = [
+                self._coarse.scores(observed.responses.rows([row])).sum(axis=0).max()
+                for row in rows
+            ]
+            found = Estimates(
+                BASELINES[self.regressor].predict(self.arrays, prints), np.eye(2), np.array(best)
+            )
+        out.position_m[rows], out.covariance_m2[rows] = found.position_m, found.covariance_m2
+        out.match[rows] = found.match / (observed.heard[rows] - 1)
+        return out
+
+
+def open_locator(path: str | PathLike[str]) -> Locator:
+    """Read what `Locator.save` wrote."""
+    about, arrays = read_archive(path, _KIND)
+    return Locator(Site.restored(about["site"]), about["bandwidth_hz"], about["regressor"], arrays)

@@ -1,0 +1,230 @@
+"""`train`: a regressor from the database, refined by calibration emitters and tried on simulated ones."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from skyfix.checks import as_count, as_seed, choose
+from skyfix.errors import InputError
+from skyfix.kernels.arrays import Float32, Float64
+from skyfix.parallel import gather_chunks
+from skyfix.solvers.fixes import CHI_SQUARE_95, squared_sigmas
+from skyfix.urban.coarse import Coarse, coarse_of
+from skyfix.urban.database import Database
+from skyfix.urban.features import fingerprints, scaling_of
+from skyfix.urban.locators import DEFAULT_REGRESSOR, REGRESSORS, Locator
+from skyfix.urban.matching import covariances_of
+from skyfix.urban.observing import Observed, observe
+from skyfix.urban.regressors import BASELINES, Lesson
+from skyfix.urban.scenes import as_points
+from skyfix.urban.signals import as_bandwidth, ideal_responses, simulate
+
+__all__ = ["Emitters", "Trainer", "train"]
+
+_TRIED, _TRIAL_WORLD = 400, 1000  # no database has a world of that number
+_FEWEST_KNOWN, _KNOWN_COPIES = 5, 3
+
+
+@dataclass(frozen=True)
+class Emitters:
+    """Calibration emitters: their places (emitter, 3), and signals as for `locate`."""
+
+    points_m: ArrayLike
+    iq: ArrayLike
+    sample_rate_hz: float
+    waveform: ArrayLike | None = None
+
+
+def _widening(errors_m: Float64, covariance_m2: Float64) -> float:
+    """The factor with which 95 % of these ellipses would hold."""
+    squares = squared_sigmas(errors_m[:, 0], errors_m[:, 1], covariance_m2)
+    return (
+        float(np.nanquantile(squares, 0.95)) / CHI_SQUARE_95 if np.isfinite(squares).any() else 1.0
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """What several regressors share is worked out once."""
+
+    database: Database
+    bandwidth_hz: float
+    calibration: Emitters | None
+    seed: int
+    workers: int | None
+
+    @cached_property
+    def _known(self) -> tuple[Float64, Observed] | None:
+        if not (given := self.calibration):
+            return None
+        points_m = as_points("the calibration's points_m", given.points_m)
+        observed = observe(
+            self.database.site,
+            given.iq,
+            given.sample_rate_hz,
+            self.bandwidth_hz,
+            given.waveform,
+            self.workers,
+        )
+        if len(points_m) != len(observed.heard):
+            raise InputError(
+                f"the calibration has {len(points_m)} points, but {len(observed.heard)} signals"
+            )
+        if not (inside := self.database.site.depth_m(points_m) > -self.database.site.step_m).all():
+            raise InputError(
+                f"calibration emitter {np.argmin(inside) + 1} lies outside the database"
+            )
+        if np.count_nonzero(observed.heard >= 3) < _FEWEST_KNOWN:
+            raise InputError(
+                f"a calibration needs {_FEWEST_KNOWN} emitters that three sensors heard"
+            )
+        return points_m, observed
+
+    @cached_property
+    def _coarse(self) -> tuple[Coarse, Float64]:
+        """Those tables, and the sensors' biases. One within two standard errors of zero is dropped."""
+        coarse, grid_m = coarse_of(self.database, self.bandwidth_hz), self.database.points_m
+        biases = np.zeros((2, len(self.database.site.names)))
+        if not self._known:
+            return coarse, biases
+        known_m, observed = self._known
+        for _ in range(3):
+            gaps = coarse.residuals(observed.less(biases).responses, grid_m, known_m)
+            middles = np.ma.median(gaps, axis=1, keepdims=True)
+            biases = biases + middles[:, 0].filled(0)
+        errors = (
+            1.9
+            * np.ma.median(abs(gaps - middles), axis=1).filled(0)
+            / np.sqrt(gaps.count(axis=1).clip(1))
+        )
+        biases *= np.abs(biases) > 2 * errors
+        return coarse.refined(observed.less(biases).responses, grid_m, known_m), biases
+
+    @cached_property
+    def _tried(self) -> tuple[Float64, list[Observed]]:
+        """Emitters off the grid in yet another world, with a known waveform and without."""
+        site = self.database.site
+        world = site.world(self.database.seed, _TRIAL_WORLD)
+        points_m = site.scatter_m(world, _TRIED, self.seed)
+        paths = site.trace(world, points_m, max_paths=32, workers=self.workers)
+        heard = simulate(
+            paths,
+            bandwidth_hz=self.bandwidth_hz,
+            seed=self.seed,
+            errors=site.errors,
+            workers=self.workers,
+        )
+        modes = [
+            observe(site, heard.iq, heard.sample_rate_hz, self.bandwidth_hz, each, self.workers)
+            for each in (heard.waveform, None)
+        ]
+        if min(np.count_nonzero(each.heard >= 3) for each in modes) < _TRIED // 20:
+            raise InputError(
+                "three sensors hear under a twentieth of the area; move them, or add more"
+            )
+        return points_m, modes
+
+    @cached_property
+    def _prints(self) -> tuple[Float32, Float64]:
+        """The map's fingerprints as MUSIC would measure them, and their places."""
+        database, seen = self.database, self.database.strength[0, ..., 0].any(axis=1)
+        responses = ideal_responses(
+            database.delay_s[0, seen],
+            database.strength[0, seen],
+            self.bandwidth_hz,
+            database.site.errors,
+            self.seed,
+            self.workers,
+        )
+        prints, points_m = (
+            fingerprints(responses, self.bandwidth_hz, self.workers),
+            database.points_m[seen],
+        )
+        if not self._known:
+            return prints, points_m
+        known_m, observed = self._known
+        rows = np.flatnonzero(observed.heard >= 3).repeat(_KNOWN_COPIES)
+        return np.concatenate(
+            (prints, observed.less(self._coarse[1]).prints[rows])
+        ), np.concatenate((points_m, known_m[rows]))
+
+    def _weights(self, locator: Locator, observed: Observed) -> Float64:
+        rows = np.flatnonzero(observed.heard >= 3)[: _TRIED // 2]
+        lists = gather_chunks(
+            lambda part: locator.shortlists(observed.responses.rows(rows[part])),
+            len(rows),
+            chunk=8,
+            workers=self.workers,
+        )
+        return lists.best_weights(self._tried[0][rows], locator.site.step_m)
+
+    def fit(self, regressor: str, *, slices: int = 4, width: int = 8) -> Locator:
+        choose("regressor", regressor, dict.fromkeys(REGRESSORS))
+        slices, width = (
+            as_count("slices", slices, minimum=1, maximum=32),
+            as_count("width", width, minimum=1, maximum=4096),
+        )
+        arrays: dict[str, NDArray[Any]] = self._coarse[0]._asdict() | {"biases": self._coarse[1]}
+        locator = Locator(self.database.site, self.bandwidth_hz, regressor, arrays)
+        true_m, modes = self._tried
+        if regressor == DEFAULT_REGRESSOR:
+            arrays |= vars(covariances_of(self.database, self.bandwidth_hz, self.workers))
+            arrays["grid_m"] = self.database.points_m
+            arrays["weights"] = np.array([self._weights(locator, each) for each in modes])
+        else:
+            prints, points_m = self._prints
+            scaling, usual = scaling_of(prints)
+            lesson = Lesson(
+                scaling(prints[usual]), points_m[usual], slices, width, self.seed, self.workers
+            )
+            arrays |= scaling._asdict() | dict(BASELINES[regressor].fit(lesson))
+
+        scales, least_matches = [], []
+        for observed in modes:
+            found, tdoa = locator.estimate(observed), observed.tdoa
+            scales.append(
+                [
+                    _widening(
+                        each.position_m - true_m[:, : each.position_m.shape[1]], each.covariance_m2
+                    )
+                    for each in (found, tdoa)
+                ]
+            )
+            lowest, low, middle = np.nanquantile(found.match, (0.005, 0.05, 0.5))
+            least_matches.append([lowest - 0.25 * (middle - lowest), low])
+        return replace(
+            locator,
+            arrays=arrays | {"scales": np.array(scales), "least_matches": np.array(least_matches)},
+        )
+
+
+def train(
+    database: Database,
+    *,
+    bandwidth_hz: float,
+    regressor: str = DEFAULT_REGRESSOR,
+    calibration: Emitters | None = None,
+    slices: int = 4,
+    width: int = 8,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Locator:
+    """Make a model that locates signals of one bandwidth.
+
+    Args:
+        regressor: "matcher", or the urban paper's "network", "nine-parameter", "linear", "knn" or
+            "forest".
+        calibration: Takes out each sensor's bias in time and gain, and refines the fingerprints.
+        slices: For the first three of those, the area is cut into so many parts each way.
+        width: The network's hidden layer.
+        workers: Threads; None uses every core.
+    """
+    if not isinstance(database, Database) or not isinstance(calibration, Emitters | None):
+        raise InputError(
+            "database must be a skyfix.urban.Database, and calibration skyfix.urban.Emitters"
+        )
+    trainer = Trainer(database, as_bandwidth(bandwidth_hz), calibration, as_seed(seed), workers)
+    return trainer.fit(regressor, slices=slices, width=width)

@@ -1,0 +1,138 @@
+"""Each way in which one place sees an edge. A diffracted path joins two of them at one edge."""
+
+import math
+
+import numpy as np
+
+from skyfix.kernels.arrays import Float64, Records
+from skyfix.kernels.beams import with_room
+from skyfix.kernels.earth import Vector, along, dot
+from skyfix.kernels.fields import angle_round, vector
+from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.routes import MOST_STOPS, NO_PLANE, STOP, put_stop, roofs_crossed, unfold
+
+__all__ = ["MOST_ROOFS", "SIGHTING", "most_gain", "sight_edges"]
+
+SIGHTING = np.dtype(
+    [
+        ("foot", np.float64),  # where along the edge the source's image lies
+        ("radius", np.float64),  # and how far from it
+        ("first", np.float64),  # the part of the edge that may be seen
+        ("last", np.float64),
+        ("turn", np.complex128),  # exp(j angle / 2n), for the image's angle round the edge
+        ("gain", np.float64),
+        ("plane", np.float64),
+        ("edge", np.int32),
+        ("beam", np.int32),
+        ("stops", np.int64),  # before the edge
+    ]
+)
+
+MOST_ROOFS = 1024
+_SAMPLE_M = 1.0  # along a roof edge, when roofs to bounce off are sought
+
+
+@inline
+def _sight(
+    edge: Records, beam: Records, parent: Records, z: float, plane: float, out: Records
+) -> bool:
+    image = parent["x"], parent["y"], 2 * plane - z if plane >= 0 else z
+    away = along(image, vector(edge["origin"]), -1.0)
+    foot = dot(away, vector(edge["along"]))
+    radius, angle = math.sqrt(max(dot(away, away) - foot * foot, 1e-12)), angle_round(edge, away)
+    first, last = beam["first"], beam["last"]
+    if edge["along"][2]:
+        first = max(max(z + beam["floor"] * radius, plane) - edge["origin"][2], 0.0)
+        last = min(parent["ceiling"] * radius - z - edge["origin"][2], edge["length"])
+    if not (first < last and angle < math.pi * edge["wedge"]):
+        return False
+    out["foot"], out["radius"], out["first"], out["last"] = foot, radius, first, last
+    angle /= 2 * edge["wedge"]
+    out["turn"], out["gain"] = complex(math.cos(angle), math.sin(angle)), parent["gain"]
+    out["plane"], out["edge"], out["beam"] = plane, beam["edge"], beam["parent"]
+    out["stops"] = parent["level"] + (plane >= 0)
+    return True
+
+
+@kernel
+def _roofs_before(
+    walls: Records,
+    boxes: Records,
+    edge: Records,
+    beams: Records,
+    index: int,
+    source: Vector,
+    below: float,
+    route: Records,
+    heights: Float64,
+) -> int:
+    """The roofs that a ray to some part of an edge passes over."""
+    beam, count = beams[index], 0
+    span = 0.0 if edge["along"][2] else beam["last"] - beam["first"]
+    samples, stops = 1 + math.ceil(span / _SAMPLE_M), beam["level"] - 1
+    for k in range(samples):
+        place = beam["first"] + span * (k + 0.5) / samples
+        target = along(vector(edge["origin"]), vector(edge["along"]), place)
+        put_stop(route[0], source, 0, 0)
+        put_stop(route[stops + 1], target, 0, 0)
+        if unfold(walls, beams, beam["parent"], source[2], math.nan, target, route, stops, -1):
+            count = roofs_crossed(walls, boxes, route, stops, below, heights, count)
+    return count
+
+
+@kernel
+def sight_edges(
+    walls: Records,
+    boxes: Records,
+    edges: Records,
+    beams: Records,
+    source: Vector,
+    depth: int,
+    limits: tuple[float, float],
+    out: Records,
+) -> tuple[Records, int]:
+    """A source's sightings, in `out` or a larger table, and their count.
+
+    `limits` are the lowest roof, and the greatest height of the paths' other ends.
+    """
+    route, heights, count = np.empty(MOST_STOPS + 2, STOP), np.empty(MOST_ROOFS), 0
+    for index in range(1, beams.size):
+        beam = beams[index]
+        edge, parent, planes = edges[beam["edge"]], beams[beam["parent"]], 0
+        if count + MOST_ROOFS + 2 > out.size:
+            out = with_room(out, count + MOST_ROOFS + 2)
+        count += _sight(edge, beam, parent, source[2], NO_PLANE, out[count])
+        if beam["level"] >= depth:
+            continue
+        count += _sight(edge, beam, parent, source[2], 0.0, out[count])
+        # Only a roof edge can turn a rising ray down again.
+        below = min(source[2], limits[1] if edge["along"][2] else edge["origin"][2])
+        if below > limits[0]:
+            planes = _roofs_before(walls, boxes, edge, beams, index, source, below, route, heights)
+        for k in range(planes):
+            count += _sight(edge, beam, parent, source[2], heights[k], out[count])
+    return out, count
+
+
+@inline
+def most_gain(
+    first: Records, second: Records, wedge: float, half_turn: complex, wavenumber: float
+) -> float:
+    """A bound on the gain of the path that joins two sightings. `half_turn` is exp(j pi / 2n)."""
+    radii = first["radius"] + second["radius"]
+    secant = math.sqrt(1 + ((first["foot"] - second["foot"]) / radii) ** 2)
+    reduced_m = first["radius"] * second["radius"] / radii
+    apart, together = first["turn"] * second["turn"].conjugate(), first["turn"] * second["turn"]
+    a, b = half_turn * apart, half_turn * together.conjugate()
+    c, d = half_turn * apart.conjugate(), half_turn * together
+    one, two, three, four = a.real / a.imag, b.real / b.imag, c.real / c.imag, d.real / d.imag
+    # The cubes cover how far the transition functions are from 1.
+    cubes = abs(one) ** 3 + abs(two) ** 3 + abs(three) ** 3 + abs(four) ** 3
+    terms = abs(one - two) + abs(three - four) + cubes * secant / (4 * wavenumber * reduced_m)
+    size = math.sqrt(2 * math.pi * wavenumber * reduced_m * secant)
+    return (
+        first["gain"]
+        * second["gain"]
+        * min(terms / (2 * wedge * size), 1.5)
+        / (2 * wavenumber * radii)
+    )

@@ -1,0 +1,132 @@
+"""A city as walls between flat roofs and ground, and what a straight line meets among them."""
+
+import math
+
+import numpy as np
+
+from skyfix.kernels.arrays import Float64, Records
+from skyfix.kernels.earth import Vector
+from skyfix.kernels.jit import inline, kernel
+
+__all__ = ["BOX", "EDGE", "WALL", "crossings", "heights_under", "surface_at"]
+
+WALL = np.dtype(
+    [
+        ("x", np.float64),
+        ("y", np.float64),
+        ("dx", np.float64),  # a unit vector, with the higher side on its left
+        ("dy", np.float64),
+        ("length", np.float64),
+        ("low", np.float64),  # the height in front of it
+        ("high", np.float64),
+        ("eta", np.complex128),  # the relative permittivity of it and of its roof
+        ("low_eta", np.complex128),
+        ("first_corner", np.int64),  # its span in a list of the vertical edges at walls' ends
+        ("last_corner", np.int64),
+    ]
+)
+
+EDGE = np.dtype(
+    [
+        ("origin", np.float64, 3),
+        ("along", np.float64, 3),
+        ("length", np.float64),
+        ("face", np.float64, 3),  # from the edge into its first face
+        ("normal", np.float64, 3),  # that face's; angles round the edge start towards it
+        ("other_normal", np.float64, 3),
+        ("wedge", np.float64),  # the open angle, over pi
+        ("eta", np.complex128),
+    ]
+)
+"""Each wall's roof edge has that wall's number. The vertical edges follow."""
+
+BOX = np.dtype(
+    [
+        ("x", np.float64),
+        ("y", np.float64),
+        ("half_x", np.float64),
+        ("half_y", np.float64),
+        ("top", np.float64),
+        ("first", np.int32),  # the walls of a leaf
+        ("last", np.int32),
+        ("skip", np.int64),  # the next box that is not within it
+    ]
+)
+"""A tree of boxes round the walls, depth first."""
+
+_GAP_M = 1e-6  # at a line's ends, where it touches its own walls
+
+
+@inline
+def _meets(box: Records, x: float, y: float, dx: float, dy: float) -> bool:
+    """Whether a box meets the line from (x - dx, y - dy) to (x + dx, y + dy)."""
+    x, y, half_x, half_y = box["x"] - x, box["y"] - y, box["half_x"], box["half_y"]
+    return (
+        (abs(x) <= half_x + abs(dx))
+        & (abs(y) <= half_y + abs(dy))
+        & (abs(x * dy - y * dx) <= half_x * abs(dy) + half_y * abs(dx))
+    )
+
+
+@kernel
+def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, heights: Float64) -> int:
+    """How many walls a line passes through. Their heights are written, as far as there is room.
+
+    With no room it stops at the first, and so tells whether the line is blocked.
+    """
+    (x, y, z), dx, dy = start, end[0] - start[0], end[1] - start[1]
+    gap, lowest = _GAP_M / (math.hypot(dx, dy) + _GAP_M), min(z, end[2])
+    index = count = 0
+    while index < boxes.size:
+        box = boxes[index]
+        if box["top"] <= lowest or not _meets(box, x + 0.5 * dx, y + 0.5 * dy, 0.5 * dx, 0.5 * dy):
+            index = box["skip"]
+            continue
+        index += 1
+        for i in range(box["first"], box["last"]):
+            wall = walls[i]
+            across = dx * wall["dy"] - dy * wall["dx"]
+            place = ((wall["x"] - x) * dy - (wall["y"] - y) * dx) / across
+            if -_GAP_M <= place <= wall["length"] + _GAP_M:
+                share = ((wall["x"] - x) * wall["dy"] - (wall["y"] - y) * wall["dx"]) / across
+                if gap < share < 1 - gap and z + share * (end[2] - z) < wall["high"]:
+                    if count + 2 > heights.size:
+                        return max(count, 1)
+                    heights[count], heights[count + 1] = wall["low"], wall["high"]
+                    count += 2
+    return count
+
+
+@kernel
+def surface_at(walls: Records, boxes: Records, x: float, y: float) -> tuple[float, complex]:
+    """The height and permittivity of the roof at a place, from the nearest wall to its east.
+
+    The height is 0 on the ground.
+    """
+    index, nearest, height, eta = 0, math.inf, 0.0, 0j
+    while index < boxes.size:
+        box = boxes[index]
+        beside = abs(box["y"] - y) > box["half_y"] or box["x"] + box["half_x"] < x
+        if beside or box["x"] - box["half_x"] > x + nearest:
+            index = box["skip"]
+            continue
+        index += 1
+        for i in range(box["first"], box["last"]):
+            wall = walls[i]
+            place = (y + math.pi * 1e-8 - wall["y"]) / wall["dy"]  # which no vertex lies on
+            away = wall["x"] + place * wall["dx"] - x
+            if 0 <= place <= wall["length"] and 0 <= away < nearest:
+                nearest = away
+                height, eta = (
+                    (wall["high"], wall["eta"])
+                    if wall["dy"] > 0
+                    else (wall["low"], wall["low_eta"])
+                )
+    return height, eta
+
+
+@kernel
+def heights_under(walls: Records, boxes: Records, points: Float64, out: Float64) -> None:
+    """The height of the roof or ground at each point."""
+    for i in range(out.size):
+        out[i] = surface_at(walls, boxes, points[i, 0], points[i, 1])[0]
