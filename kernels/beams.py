@@ -12,7 +12,7 @@ import numpy as np
 
 from skyfix.kernels.arrays import Float64, Int64, Records
 from skyfix.kernels.earth import Vector
-from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.jit import borrowing, inline, kernel
 
 __all__ = ["BEAM", "grow_beams", "with_room"]
 
@@ -66,7 +66,7 @@ def _clipped(wall: Records, plane: Plane, first: float, last: float) -> tuple[fl
     return (first, -level / rise) if level + rise * last < 0 else (first, last)
 
 
-@kernel
+@borrowing
 def _gather(
     walls: Records,
     boxes: Records,
@@ -150,7 +150,7 @@ def _place(found: Float64, row: int, t: float) -> float:
     return (before * found[row, _U0] + after * found[row, _U1]) / (before + after)
 
 
-@kernel
+@borrowing
 def _sweep(
     walls: Records,
     beams: Records,

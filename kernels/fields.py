@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skyfix.kernels.arrays import Complex64, Float64, Records
 from skyfix.kernels.earth import Vector, along, dot, normalised
-from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.jit import borrowing, inline
 from skyfix.kernels.routes import EDGE_STOP, WALL_STOP, position
 
 __all__ = ["TRANSITION_END", "Radio", "angle_round", "route_gain", "vector"]
@@ -48,7 +48,7 @@ def _field(first: complex, a: Vector, second: complex, b: Vector) -> Field:
     return first * a[0] + second * b[0], first * a[1] + second * b[1], first * a[2] + second * b[2]
 
 
-@kernel
+@borrowing
 def _reflected(field: Field, ray: Vector, normal: Vector, eta: complex) -> Field:
     cosine, side = -dot(ray, normal), _across(ray, normal)
     root = cmath.sqrt(eta - 1 + cosine * cosine)
@@ -94,7 +94,7 @@ def _off_face(
     return sign * _part(field, side), sign * _part(field, _across(ray, side))
 
 
-@kernel
+@borrowing
 def _diffracted(
     field: Field,
     edge: Records,
@@ -139,7 +139,7 @@ def _leg(route: Records, i: int) -> Vector:
     return along(position(route[i + 1]), position(route[i]), -1.0)
 
 
-@kernel
+@borrowing
 def route_gain(
     walls: Records, edges: Records, route: Records, count: int, radio: Radio, transition: Complex64
 ) -> tuple[float, complex]:

@@ -10,7 +10,7 @@ import platformdirs
 
 from skyfix.kernels import lanes_codegen  # noqa: F401 (registers the vector types)
 
-__all__ = ["inline", "kernel"]
+__all__ = ["borrowing", "inline", "kernel"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,6 +38,16 @@ def kernel(function: Function) -> Function:
         return numba.njit(cache=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
+
+
+def borrowing(function: Function) -> Function:
+    """Compile a helper that makes no array, and so need not count references to those it is lent.
+
+    Counting is atomic, and threads that share an array would queue for it at every call.
+    """
+    return numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(
+        function
+    )
 
 
 def inline(function: Function) -> Function:

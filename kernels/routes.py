@@ -9,8 +9,8 @@ import numpy as np
 
 from skyfix.kernels.arrays import Float64, Records
 from skyfix.kernels.earth import Vector
-from skyfix.kernels.jit import inline, kernel
-from skyfix.kernels.walls import crossings, surface_at
+from skyfix.kernels.jit import borrowing, inline
+from skyfix.kernels.walls import LEVEL_M, crossings, surface_at
 
 __all__ = [
     "EDGE_STOP",
@@ -54,7 +54,7 @@ def put_stop(stop: Records, point: Vector, kind: int, index: int) -> None:
     stop["kind"], stop["index"] = kind, index
 
 
-@kernel
+@borrowing
 def unfold(
     walls: Records,
     beams: Records,
@@ -107,7 +107,7 @@ def unfold(
         place, index = place + step, beam["parent"]
 
 
-@kernel
+@borrowing
 def is_open(
     walls: Records,
     boxes: Records,
@@ -125,12 +125,12 @@ def is_open(
         if stop["kind"] == GROUND_STOP or stop["kind"] == ROOF_STOP:
             height, eta = surface_at(walls, boxes, stop["x"], stop["y"])
             stop["eta"] = eta if height else ground_eta
-            if height != stop["z"]:
+            if abs(height - stop["z"]) > LEVEL_M:
                 return False
     return True
 
 
-@kernel
+@borrowing
 def roofs_crossed(
     walls: Records,
     boxes: Records,
@@ -156,7 +156,7 @@ def roofs_crossed(
     for i in range(known, end):
         fresh = 0 < heights[i] < below and known + 1 < heights.size
         for j in range(known):
-            fresh &= heights[j] != heights[i]
+            fresh &= abs(heights[j] - heights[i]) > LEVEL_M
         if fresh:
             heights[known] = heights[i]
             known += 1

@@ -8,7 +8,7 @@ from skyfix.kernels.arrays import Float64, Records
 from skyfix.kernels.beams import with_room
 from skyfix.kernels.earth import Vector, along, dot
 from skyfix.kernels.fields import angle_round, vector
-from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.jit import borrowing, inline, kernel
 from skyfix.kernels.routes import MOST_STOPS, NO_PLANE, STOP, put_stop, roofs_crossed, unfold
 
 __all__ = ["MOST_ROOFS", "SIGHTING", "most_gain", "sight_edges"]
@@ -54,7 +54,7 @@ def _sight(
     return True
 
 
-@kernel
+@borrowing
 def _roofs_before(
     walls: Records,
     boxes: Records,

@@ -13,7 +13,7 @@ from skyfix.kernels.arrays import Complex64, Float64, Int64, Records
 from skyfix.kernels.beams import BEAM, grow_beams
 from skyfix.kernels.earth import LIGHT_M_S, Vector, along
 from skyfix.kernels.fields import Radio, route_gain, vector
-from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.jit import borrowing, inline, kernel
 from skyfix.kernels.routes import (
     EDGE_STOP,
     MOST_STOPS,
@@ -77,7 +77,7 @@ def view_from(
     return beams, count, sightings, sighted
 
 
-@kernel
+@borrowing
 def _offer(city: City, route: Records, count: int, nothing: Float64, best: Records) -> None:
     """Put a route among the best, if it is open and strong enough."""
     if not is_open(city.walls, city.boxes, route, count, city.radio.ground_eta, nothing):
@@ -108,7 +108,7 @@ def _within(wall: Records, beam: Records, sensor: Vector) -> bool:
     return ahead > behind and beam["first"] <= foot + aside * behind / ahead <= beam["last"]
 
 
-@kernel
+@borrowing
 def _specular(
     city: City,
     beams: Records,
@@ -138,7 +138,7 @@ def _specular(
                 _offer(city, route, count, heights[:0], best)
 
 
-@kernel
+@borrowing
 def _diffracted(
     city: City,
     view: View,
@@ -156,7 +156,7 @@ def _diffracted(
         view.first_sightings[sensor],
     )
     their_beams, z = view.beams[view.first_beams[sensor] :], view.sensors[sensor, 2]
-    nothing, least = np.empty(0), best[-1]["strength"]
+    nothing, least = view.sensors[0, :0], best[-1]["strength"]
     for index in range(sightings.size):
         mine = sightings[index]
         edge, half_turn = edges[mine["edge"]], 0j

@@ -6,9 +6,9 @@ import numpy as np
 
 from skyfix.kernels.arrays import Float64, Records
 from skyfix.kernels.earth import Vector
-from skyfix.kernels.jit import inline, kernel
+from skyfix.kernels.jit import borrowing, inline, kernel
 
-__all__ = ["BOX", "EDGE", "WALL", "crossings", "heights_under", "surface_at"]
+__all__ = ["BOX", "EDGE", "LEVEL_M", "WALL", "crossings", "heights_under", "surface_at"]
 
 WALL = np.dtype(
     [
@@ -54,6 +54,9 @@ BOX = np.dtype(
 )
 """A tree of boxes round the walls, depth first."""
 
+LEVEL_M = 1e-7
+"""Heights that differ by less are one."""
+
 _GAP_M = 1e-6  # at a line's ends, where it touches its own walls
 
 
@@ -68,7 +71,7 @@ def _meets(box: Records, x: float, y: float, dx: float, dy: float) -> bool:
     )
 
 
-@kernel
+@borrowing
 def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, heights: Float64) -> int:
     """How many walls a line passes through. Their heights are written, as far as there is room.
 
@@ -97,32 +100,29 @@ def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, height
     return count
 
 
-@kernel
+@borrowing
 def surface_at(walls: Records, boxes: Records, x: float, y: float) -> tuple[float, complex]:
-    """The height and permittivity of the roof at a place, from the nearest wall to its east.
+    """The height and permittivity of the roof at a place. The height is 0 on the ground.
 
-    The height is 0 on the ground.
+    It is the sum of the steps to the east, so walls that nearly coincide may come in any order.
     """
     index, nearest, height, eta = 0, math.inf, 0.0, 0j
+    y += math.pi * 1e-8  # which no vertex lies on
     while index < boxes.size:
         box = boxes[index]
-        beside = abs(box["y"] - y) > box["half_y"] or box["x"] + box["half_x"] < x
-        if beside or box["x"] - box["half_x"] > x + nearest:
+        if abs(box["y"] - y) > box["half_y"] or box["x"] + box["half_x"] < x:
             index = box["skip"]
             continue
         index += 1
         for i in range(box["first"], box["last"]):
             wall = walls[i]
-            place = (y + math.pi * 1e-8 - wall["y"]) / wall["dy"]  # which no vertex lies on
+            place = (y - wall["y"]) / wall["dy"]
             away = wall["x"] + place * wall["dx"] - x
-            if 0 <= place <= wall["length"] and 0 <= away < nearest:
-                nearest = away
-                height, eta = (
-                    (wall["high"], wall["eta"])
-                    if wall["dy"] > 0
-                    else (wall["low"], wall["low_eta"])
-                )
-    return height, eta
+            if 0 <= place <= wall["length"] and away >= 0:
+                height += math.copysign(wall["high"] - wall["low"], wall["dy"])
+                if away < nearest:
+                    nearest, eta = away, wall["eta"] if wall["dy"] > 0 else wall["low_eta"]
+    return height if height > LEVEL_M else 0.0, eta
 
 
 @kernel

@@ -62,7 +62,7 @@ def trace(
     with progress_bar("Points") as progress:
         database = fill_database(place, worlds, seed, workers, progress)
     database.save(out)
-    scene, points = place.scene, len(database.points_m)
+    scene, points = place.scene, database.grid_size
     if json:
         print_json(
             {

@@ -31,7 +31,7 @@ __all__ = [
 ]
 
 _KIND, _PATHS = "fingerprint database", 8
-_MOST_SENSORS = 32
+_MOST_SENSORS, _RINGS = 32, 8
 
 Sensors = Mapping[str, Sequence[float]] | ArrayLike
 Area = tuple[float, float, float, float]
@@ -74,6 +74,22 @@ class Site:
         points_m = np.stack(
             np.meshgrid(self.heights_m, *axes, indexing="ij")[::-1], axis=-1
         ).reshape(-1, 3)
+        return points_m[points_m[:, 2] > self.scene.roof_height_m(points_m)]
+
+    def halo_m(self) -> Float64:
+        """Rings of points round the area, ever further apart, which stand for all that is outside."""
+        low_m, high_m = np.reshape(self.area_m, (2, 2)).T
+        area, size_m = shapely.box(*low_m, *high_m), float(np.max(high_m - low_m))
+        shares = np.linspace(
+            0, 1, int(np.clip(area.length / (2 * self.step_m), 64, 512)), endpoint=False
+        )
+        rings = shapely.boundary(
+            shapely.buffer(area, np.geomspace(6 * self.step_m, min(2 * size_m, 5e3), _RINGS))
+        )
+        plan_m = shapely.get_coordinates(
+            shapely.line_interpolate_point(rings[:, np.newaxis], shares, normalized=True)
+        )
+        points_m = np.column_stack((plan_m, np.full(len(plan_m), np.median(self.heights_m))))
         return points_m[points_m[:, 2] > self.scene.roof_height_m(points_m)]
 
     def depth_m(self, points_m: Float64) -> Float64:
@@ -165,7 +181,7 @@ def as_site(
         area_m = np.column_stack(
             (np.floor(corners_m.min(axis=0)), np.ceil(corners_m.max(axis=0)))
         ).ravel()
-    area = as_numbers("area_m", area_m, -50e3, 50e3)
+    area = as_numbers("area_m", area_m, -40e3, 40e3)
     if area.shape != (4,) or area[0] >= area[1] or area[2] >= area[3]:
         raise InputError(f"area_m={area.tolist()} must be west, east, south and north, in metres")
     heights = np.unique(as_numbers("heights_m", heights_m, 0.01, 10e3))
@@ -188,7 +204,8 @@ def as_site(
 class Database:
     """`delay_s` and `strength`, the gain's magnitude, are (world, point, sensor, path).
 
-    World 0 is the map. Paths are strongest first, and padded with NaN and 0.
+    World 0 is the map. Paths are strongest first, and padded with NaN and 0. The points are
+    the grid's, and then the halo's.
     """
 
     site: Site
@@ -196,6 +213,10 @@ class Database:
     points_m: Float64
     delay_s: Float32
     strength: Float32
+
+    @property
+    def grid_size(self) -> int:
+        return int(np.sum(self.site.depth_m(self.points_m) > -self.site.step_m))
 
     def save(self, path: str | PathLike[str]) -> None:
         arrays = {name: getattr(self, name) for name in ("points_m", "delay_s", "strength")}
@@ -223,7 +244,8 @@ def fill_database(
         raise InputError(
             f"{points:,.0f} points would take {size / 1e9:,.0f} GB; widen the step, or narrow the area"
         )
-    points_m = site.grid_m()
+    grid_m = site.grid_m()
+    points_m = np.concatenate((grid_m, site.halo_m()))
     delay_s, strength = np.empty((2, count, len(points_m), len(site.names), _PATHS), np.float32)
     for number in range(count):
         scene = site.world(seed, number) if number else site.scene
@@ -238,7 +260,7 @@ def fill_database(
             paths.delay_s.swapaxes(0, 1),
             np.abs(paths.gain).swapaxes(0, 1),
         )
-    if np.count_nonzero(strength[0, ..., 0].any(axis=1)) < 50:
+    if np.count_nonzero(strength[0, : len(grid_m), :, 0].any(axis=1)) < 50:
         raise InputError("under 50 points of the grid lie in the open and reach a sensor")
     return Database(site, seed, points_m, delay_s, strength)
 

@@ -110,7 +110,7 @@ def resolve_paths(
         delays, used = (_by_music if music else _by_peaks)(
             own, noise[rows] / np.square(scales[:, 0], dtype=float)
         )
-        gains = _gains(own, delays, used) * scales
+        gains = _gains(own, delays, used) * scales / np.sinc(delays / BINS)  # a bin is a mean
         order = np.argsort(-np.abs(gains), axis=1, kind="stable")[:, :count]
         delays_s = (
             np.where(used, delays / bandwidth_hz, np.nan) + responses.peak_s.reshape(-1, 1)[rows]

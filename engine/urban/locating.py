@@ -17,7 +17,6 @@ __all__ = ["Basis", "UrbanFixes", "fused_fixes", "locate"]
 
 
 _AGREEMENT = 14.0  # squared sigmas, which chance passes once in a thousand
-_BORDER_STEPS, _BEYOND_M = 2, 30.0
 
 
 class Basis(IntEnum):
@@ -38,7 +37,7 @@ class Basis(IntEnum):
             "the fingerprint, with the TDOA fix where that agrees",
             "TDOA alone: the emitter lies outside the database",
             "TDOA alone: the fingerprint matches nothing in the database",
-            "under three sensors heard the signal, or it matches nothing and its delays give no fix",
+            "under three sensors heard the signal, or neither fingerprint nor delays place it",
         )[self]
 
 
@@ -83,29 +82,25 @@ def _median(values: Float64, windows: int) -> Float64:
 
 def fused_fixes(locator: Locator, observed: Observed, windows: int = 1) -> UrbanFixes:
     """From rows that hold each emitter's windows in turn."""
-    observed, mode, site = (
-        observed.less(locator.arrays["biases"]),
-        int(observed.blind),
-        locator.site,
-    )
+    observed, mode = observed.less(locator.arrays["biases"]), int(observed.blind)
     found, tdoa = locator.estimate(observed), observed.tdoa
-    (scale, tdoa_scale), (least, low) = (
+    (scale, tdoa_scale), (least, most) = (
         locator.arrays["scales"][mode],
-        locator.arrays["least_matches"][mode],
+        locator.arrays["limits"][mode],
     )
-    own_m, own_m2, match, tdoa_m, tdoa_m2 = (
+    own_m, own_m2, match, outside, tdoa_m, tdoa_m2 = (
         _median(each, windows)
         for each in (
             found.position_m,
             scale * found.covariance_m2,
             found.match,
+            found.outside,
             tdoa.position_m,
             tdoa_scale * tdoa.covariance_m2,
         )
     )
-    doubtful = (match < low) | (site.depth_m(own_m) < _BORDER_STEPS * site.step_m)
     basis = np.where(match >= least, Basis.FUSED, Basis.NO_MATCH)
-    basis[doubtful & (site.depth_m(tdoa_m) < -_BEYOND_M)] = Basis.OUTSIDE
+    basis[outside > most] = Basis.OUTSIDE
     basis[(basis != Basis.FUSED) & np.isnan(tdoa_m[:, 0])] = Basis.NONE
 
     position_m, covariance_m2, gaps_m = own_m.copy(), own_m2.copy(), tdoa_m - own_m[:, :2]

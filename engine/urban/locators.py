@@ -29,11 +29,12 @@ _KIND, _FEWEST_SENSORS = "fingerprint model", 3
 
 @dataclass(frozen=True)
 class Estimates:
-    """Positions (batch, 3), their spread in plan, and how well each matches, for each sensor."""
+    """Positions (batch, 3), their spread in plan, their match, and the log odds of the halo."""
 
     position_m: Float64
     covariance_m2: Float64
     match: Float64
+    outside: Float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,7 @@ class Locator:
     """What `train` gives.
 
     Beside the regressor's own, the arrays hold the sensors' `biases`; and, with a known waveform
-    and without, the `weights`, `scales` and `least_matches` that were learned on simulated emitters.
+    and without, the `weights`, `scales` and `limits` that were learned on simulated emitters.
     """
 
     site: Site
@@ -64,13 +65,26 @@ class Locator:
     def shortlists(self, responses: Responses) -> Shortlists:
         covariances = Covariances(self.arrays["columns"], self.arrays["log_dets"])
         return shortlists(
-            self._coarse, covariances, self.arrays["grid_m"], responses, self.bandwidth_hz
+            self._coarse,
+            covariances,
+            self.arrays["points_m"],
+            int(self.arrays["grid_size"]),
+            responses,
+            self.bandwidth_hz,
         )
+
+    def _coarse_evidence(self, responses: Responses) -> list[float]:
+        """For the grid, and for the halo."""
+        parts = np.split(self._coarse.scores(responses).sum(axis=0), [self.arrays["grid_size"]])
+        return [
+            (top := each.max(initial=-1e4)) + np.log(np.exp(each - top).sum() + 1e-30)
+            for each in parts
+        ]
 
     def estimate(self, observed: Observed) -> Estimates:
         """NaN for an emitter that under three sensors heard."""
         count, rows = len(observed.heard), np.flatnonzero(observed.heard >= _FEWEST_SENSORS)
-        out = Estimates(*(np.full((count, *shape), np.nan) for shape in ((3,), (2, 2), ())))
+        out = Estimates(*(np.full((count, *shape), np.nan) for shape in ((3,), (2, 2), (), ())))
 
         def matched(part: slice) -> Estimates:
             lists = self.shortlists(observed.responses.rows(rows[part]))
@@ -86,13 +100,16 @@ class Locator:
             prints = Scaling(self.arrays["feature_means"], self.arrays["feature_scales"])(
                 observed.prints[rows]
             )
-            best = [
-                self._coarse.scores(observed.responses.rows([row])).sum(axis=0).max()
-                for row in rows
-            ]
-            found = Estimates(
-                BASELINES[self.regressor].predict(self.arrays, prints), np.eye(2), np.array(best)
+            inside, beyond = np.transpose(
+                [self._coarse_evidence(observed.responses.rows([row])) for row in rows]
             )
+            found = Estimates(
+                BASELINES[self.regressor].predict(self.arrays, prints),
+                np.eye(2),
+                inside,
+                beyond - inside,
+            )
+        out.outside[rows] = found.outside
         out.position_m[rows], out.covariance_m2[rows] = found.position_m, found.covariance_m2
         out.match[rows] = found.match / (observed.heard[rows] - 1)
         return out

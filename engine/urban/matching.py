@@ -24,7 +24,7 @@ __all__ = ["Covariances", "Shortlists", "covariances_of", "shortlists"]
 
 _WINDOW_S = 1.5e-6  # the least span of delays that lines tell apart
 _FLOOR = 5e-3  # of a response's power: noise, and all that the model lacks
-_BLUR_M = 1.5  # for what lies between points
+_BLURS = (0.5, 1.5)  # in steps of the grid, for what lies between its points and the halo's
 _LOOKS = 4.0  # a response counts as so many independent lines
 _SHORTLIST = 3072
 _WAVES = np.exp(2j * np.pi * np.outer(np.arange(MOST_LINES), np.arange(TIMES)) / TIMES)
@@ -73,13 +73,15 @@ def covariances_of(database: Database, bandwidth_hz: float, workers: int | None)
     lines = int(np.clip(2 ** math.ceil(math.log2(_WINDOW_S * bandwidth_hz)), 8, MOST_LINES))
     errors, apart_hz = database.site.errors, bandwidth_hz / lines
     turns, diffuse = 2 * np.pi * apart_hz * np.arange(lines), 10 ** (errors.diffuse_db / 10)
+    in_halo = np.arange(len(database.points_m)).reshape(-1, 1, 1) >= database.grid_size
+    blurs_m = database.site.step_m * np.where(in_halo, *_BLURS[::-1])
 
     def work(rows: slice) -> Covariances:
         shares, delay_s = path_shares(database.strength[:, rows]), database.delay_s[:, rows]
         firsts = shares.sum(axis=-1, keepdims=True), np.fmin.reduce(delay_s, axis=-1, keepdims=True)
         out = _transform(shares, delay_s, apart_hz, lines)
         out += diffuse * _transform(*firsts, apart_hz, lines) / (1 + 1j * turns * errors.diffuse_s)
-        out *= np.exp(-0.5 * (turns * _BLUR_M / LIGHT_M_S) ** 2) / (1 + diffuse)
+        out *= np.exp(-0.5 * (turns * blurs_m[rows] / LIGHT_M_S) ** 2) / (1 + diffuse)
         out[..., 0] = 1 + _FLOOR
         return _levinson(out)
 
@@ -113,13 +115,16 @@ def _shape_scores(
     table[heard, :, 0, :lines], table[heard, :, 1, :lines] = sums.real, sums.imag
     out = np.empty(len(chosen))
     match_points(covariances.columns, chosen, heard, table.ravel(), _WAVES, _LOOKS, out)
-    return out - _LOOKS / lines * covariances.log_dets[chosen][:, heard].sum(axis=1)
+    # Set against the response's own covariance, a plain response scores no higher than a rich one.
+    own = _levinson(sums[:, 0] / lines).log_dets
+    return out - _LOOKS / lines * (covariances.log_dets[chosen][:, heard] - own).sum(axis=1)
 
 
 class Posteriors(NamedTuple):
     position_m: Float64
     covariance_m2: Float64
     evidence: Float64
+    outside: Float64  # the halo's log odds
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,7 @@ class Shortlists:
 
     points_m: Float32
     scores: Float32
+    in_halo: NDArray[np.bool_]
 
     def best_weights(self, true_m: Float64, step_m: float) -> Float64:
         """The scores' weights that put the most probability near known emitters."""
@@ -147,7 +153,9 @@ class Shortlists:
 
     def posteriors(self, weights: Float64, step_m: float) -> Posteriors:
         """The position is the spatial median, which a rival far away hardly moves."""
-        logs = weights @ self.scores
+        every = weights @ self.scores
+        logs, beyond = np.where(self.in_halo, -1e4, every), np.where(self.in_halo, every, -1e4)
+        evidence = special.logsumexp(logs, axis=1)
         chances = pulls = special.softmax(logs, axis=1)
         for _ in range(10):
             position_m = (pulls[:, np.newaxis] @ self.points_m)[:, 0] / pulls.sum(
@@ -157,24 +165,33 @@ class Shortlists:
             pulls = chances / (np.sqrt(np.einsum("bcx,bcx->bc", away_m, away_m)) + 0.7 * step_m)
         spread_m2 = (away_m[..., :2] * chances[..., np.newaxis]).mT @ away_m[..., :2]
         return Posteriors(
-            position_m, spread_m2 + step_m**2 / 6 * np.eye(2), special.logsumexp(logs, axis=1)
+            position_m,
+            spread_m2 + step_m**2 / 6 * np.eye(2),
+            evidence,
+            special.logsumexp(beyond, axis=1) - evidence,
         )
 
 
 def shortlists(
     coarse: Coarse,
     covariances: Covariances,
-    grid_m: Float64,
+    points_m: Float64,
+    grid_size: int,
     responses: Responses,
     bandwidth_hz: float,
 ) -> Shortlists:
     """For emitters that two or more sensors heard."""
-    count, size = len(responses.peak_s), min(_SHORTLIST, len(grid_m))
-    out = Shortlists(np.empty((count, size, 3), np.float32), np.empty((count, 3, size), np.float32))
+    count, size = len(responses.peak_s), min(_SHORTLIST, len(points_m))
+    out = Shortlists(
+        np.empty((count, size, 3), np.float32),
+        np.empty((count, 3, size), np.float32),
+        np.empty((count, size), bool),
+    )
     for row in range(count):
         own = responses.rows([row])
         scores = coarse.scores(own)
         chosen = np.sort(np.argpartition(scores.sum(axis=0), -size)[-size:])
-        out.points_m[row], out.scores[row, :2] = grid_m[chosen], scores[:, chosen]
+        out.points_m[row], out.scores[row, :2] = points_m[chosen], scores[:, chosen]
+        out.in_halo[row] = chosen >= grid_size
         out.scores[row, 2] = _shape_scores(covariances, own, bandwidth_hz, chosen)
     return out

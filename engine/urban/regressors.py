@@ -83,7 +83,7 @@ def _fit_forest(lesson: Lesson) -> Arrays:
         "roots": roots,
         "branches": np.concatenate(branches).astype(np.int32),  # a leaf leads to itself
         "tested": np.concatenate([tree.feature.clip(0) for tree in trees]).astype(np.int16),
-        "limits": np.concatenate([tree.threshold for tree in trees]),
+        "thresholds": np.concatenate([tree.threshold for tree in trees]),
         "places_m": np.concatenate([tree.value[..., 0] for tree in trees]).astype(np.float32),
         "depth": np.array(max(tree.max_depth for tree in trees)),
     }
@@ -94,7 +94,7 @@ def _forest(arrays: Arrays, prints: Float32) -> Float64:
     for _ in range(arrays["depth"]):
         above = (
             np.take_along_axis(_flat(prints), arrays["tested"][nodes], axis=1)
-            > arrays["limits"][nodes]
+            > arrays["thresholds"][nodes]
         )
         nodes = arrays["branches"][nodes, above.astype(int)]
     return arrays["places_m"][nodes].mean(axis=1, dtype=float)

@@ -134,7 +134,8 @@ def ideal_responses(
         gain = strength[rows] * np.exp(2j * np.pi * uniform(seed, trials, Stream.PATHS, *shape))
         delays_s, gain = _with_diffuse(delay_s[rows], gain, errors, seed, trials)
         peak_s = delay_s[rows, :, 0].astype(float)
-        turns = -2j * np.pi * bandwidth_hz * np.nan_to_num(delays_s - peak_s[..., np.newaxis])
+        lags = bandwidth_hz * np.nan_to_num(delays_s - peak_s[..., np.newaxis])
+        turns, gain = -2j * np.pi * lags, gain * np.sinc(lags / BINS)
         waves, step = (
             (gain * np.exp(turns * CYCLES[0])).astype(np.complex64),
             np.exp(turns / BINS).astype(np.complex64),

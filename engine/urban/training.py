@@ -91,10 +91,11 @@ class Trainer:
         if not self._known:
             return coarse, biases
         known_m, observed = self._known
-        for _ in range(3):
+        for _ in range(8):
             gaps = coarse.residuals(observed.less(biases).responses, grid_m, known_m)
             middles = np.ma.median(gaps, axis=1, keepdims=True)
             biases = biases + middles[:, 0].filled(0)
+            biases -= np.median(biases, axis=1, keepdims=True)  # what all share is the emitter's
         errors = (
             1.9
             * np.ma.median(abs(gaps - middles), axis=1).filled(0)
@@ -130,7 +131,8 @@ class Trainer:
     @cached_property
     def _prints(self) -> tuple[Float32, Float64]:
         """The map's fingerprints as MUSIC would measure them, and their places."""
-        database, seen = self.database, self.database.strength[0, ..., 0].any(axis=1)
+        database = self.database
+        seen = np.flatnonzero(database.strength[0, : database.grid_size, :, 0].any(axis=1))
         responses = ideal_responses(
             database.delay_s[0, seen],
             database.strength[0, seen],
@@ -167,12 +169,15 @@ class Trainer:
             as_count("slices", slices, minimum=1, maximum=32),
             as_count("width", width, minimum=1, maximum=4096),
         )
-        arrays: dict[str, NDArray[Any]] = self._coarse[0]._asdict() | {"biases": self._coarse[1]}
+        arrays: dict[str, NDArray[Any]] = self._coarse[0]._asdict() | {
+            "biases": self._coarse[1],
+            "grid_size": np.array(self.database.grid_size),
+        }
         locator = Locator(self.database.site, self.bandwidth_hz, regressor, arrays)
         true_m, modes = self._tried
         if regressor == DEFAULT_REGRESSOR:
             arrays |= vars(covariances_of(self.database, self.bandwidth_hz, self.workers))
-            arrays["grid_m"] = self.database.points_m
+            arrays["points_m"] = self.database.points_m
             arrays["weights"] = np.array([self._weights(locator, each) for each in modes])
         else:
             prints, points_m = self._prints
@@ -182,7 +187,7 @@ class Trainer:
             )
             arrays |= scaling._asdict() | dict(BASELINES[regressor].fit(lesson))
 
-        scales, least_matches = [], []
+        scales, limits = [], []
         for observed in modes:
             found, tdoa = locator.estimate(observed), observed.tdoa
             scales.append(
@@ -193,11 +198,13 @@ class Trainer:
                     for each in (found, tdoa)
                 ]
             )
-            lowest, low, middle = np.nanquantile(found.match, (0.005, 0.05, 0.5))
-            least_matches.append([lowest - 0.25 * (middle - lowest), low])
+            lowest, middle = np.nanquantile(found.match, (0.01, 0.5))
+            limits.append(
+                [lowest - 0.15 * (middle - lowest), max(np.nanquantile(found.outside, 0.99), 0.0)]
+            )
         return replace(
             locator,
-            arrays=arrays | {"scales": np.array(scales), "least_matches": np.array(least_matches)},
+            arrays=arrays | {"scales": np.array(scales), "limits": np.array(limits)},
         )
 
 
