@@ -61,14 +61,15 @@ def test_batched_numpy(race):
 
 
 def test_the_floor(race):
-    """The maps' 61 transforms and the source's one in pocketfft, and the noise in our own kernel."""
+    """The maps' 61 transforms and the source's one in pocketfft, and the noise in our kernel."""
     short, long = (np.ones(shape, np.complex64) for shape in ((61, 1024), 16_384))
     keys = Keys.of(1, np.arange(16), np.arange(2)[None])
     stretch = Stretch(0, np.zeros((32, 15_360), np.complex64))
 
     def floor():
         White().add(keys, np.ones(32), stretch)
-        return [(fft.fft(short), fft.fft(long)) and None for _ in range(16)]
+        for batch in (short, long) * 16:
+            fft.fft(batch)
 
     race(WORK, floor, items=16, peer="its FFTs and noise alone", target=0.67)
 
@@ -98,7 +99,8 @@ def test_the_command(tmp_path, score):
         "the same",
     )
 
-    def write(block=os.urandom(6_000_000)):
+    def write():
+        block = os.urandom(6_000_000)
         for index in range(size // len(block)):
             (tmp_path / str(index)).write_bytes(block)
 

@@ -221,7 +221,8 @@ def test_the_campus_study(tmp_path, score):
             row["regressor"] == "matcher"
         )
         score(
-            f"campus, {row['bandwidth_hz'] / 1e6:g} MHz, {row['waveform']}, {row['regressor']}: 90 %, m",
+            f"campus, {row['bandwidth_hz'] / 1e6:g} MHz, {row['waveform']}, "
+            f"{row['regressor']}: 90 %, m",
             row["p90_m"],
             limit,
         )

@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Float64, Int64, Records
+from skyfix.kernels.arrays import Float32, Float64, Int64, Records, scratch
 from skyfix.kernels.earth import Vector
 from skyfix.kernels.jit import borrowing, inline, kernel
+from skyfix.kernels.lanes import LANES, larger, load, smaller, store
 
 __all__ = ["BEAM", "grow_beams", "with_room"]
 
@@ -34,6 +35,7 @@ BEAM = np.dtype(
 
 _STEP = 0.004  # radians between the rays that test what hides what
 _SLACK = 2e-3  # on slopes, for what changes between those rays
+_ROUNDING_M = 0.05
 _MOST_RAYS = int(2 / _STEP) + 4
 _WALL, _NEAR, _T0, _T1, _W0, _W1, _U0, _U1, _COLUMNS = range(9)
 Plane = tuple[float, float, float]
@@ -60,32 +62,36 @@ def _outside(box: Records, plane: Plane) -> bool:
 @inline
 def _clipped(wall: Records, plane: Plane, first: float, last: float) -> tuple[float, float]:
     a, b, c = plane
-    level, rise = a * wall["x"] + b * wall["y"] + c, a * wall["dx"] + b * wall["dy"]
-    if level + rise * first < 0:
-        return (-level / rise, last) if level + rise * last > 0 else (1.0, 0.0)
-    return (first, -level / rise) if level + rise * last < 0 else (first, last)
+    level, rise = a * wall["x"] + b * wall["y"] + c, a * wall["dx"] + b * wall["dy"] + 0.0
+    cut = -level / (rise + math.copysign(1e-300, rise))
+    return max(first, cut if rise >= 0 else first), min(last, last if rise >= 0 else cut)
 
 
 @borrowing
 def _gather(
     walls: Records,
     boxes: Records,
+    outlines: Float32,
+    rooms: Float32,
     beam: Records,
     z: float,
     axis: Vector,
     front: Plane,
     found: Float64,
+    near: Int64,
 ) -> int:
     """The walls in a fan, about a direction and within a tangent of it, in perspective.
 
-    Each gets its ends' tangents t, inverse depths w and places u along it.
+    Each gets its ends' tangents t, inverse depths w and places u along it. They are first
+    sifted in lanes, into `near`, since branches on each would mostly be guessed wrong.
     """
     (ax, ay, reach), x, y = axis, beam["x"], beam["y"]
     a, b = reach * ax + ay, reach * ay - ax
     left = (a, b, -a * x - b * y)
     a, b = reach * ax - ay, reach * ay + ax
     right = (a, b, -a * x - b * y)
-    index, count, rise = 0, 0, max(beam["floor"], 0.0)
+    index, listed, rise, size = 0, 0, max(beam["floor"], 0.0), walls.size + LANES
+    ahead = front[0] * x + front[1] * y + front[2]
     while index < boxes.size:
         box = boxes[index]
         depth = (
@@ -94,35 +100,51 @@ def _gather(
             - abs(ax) * box["half_x"]
             - abs(ay) * box["half_y"]
         )
-        too_low = rise > 0 and box["top"] < z + rise * depth
+        too_low = (rise > 0) & (box["top"] < z + rise * depth)
         if too_low | _outside(box, left) | _outside(box, right) | _outside(box, front):
             index = box["skip"]
             continue
-        index += 1
-        for i in range(box["first"], box["last"]):
-            wall = walls[i]
-            east, north = wall["x"] - x, wall["y"] - y
-            # A wall's back matters only from above, where its top is a roof's far edge.
-            if north * wall["dx"] - east * wall["dy"] <= 0 and z <= wall["high"]:
-                continue
-            first, last = _clipped(wall, left, 0.0, wall["length"])
-            if first < last:
-                first, last = _clipped(wall, right, first, last)
-            if first < last:
-                first, last = _clipped(wall, front, first, last)
-            if not first < last:
-                continue
-            depth, side = east * ax + north * ay, north * ax - east * ay
-            deeper, wider = wall["dx"] * ax + wall["dy"] * ay, wall["dy"] * ax - wall["dx"] * ay
-            w0, w1 = 1 / max(depth + first * deeper, 1e-9), 1 / max(depth + last * deeper, 1e-9)
-            t0, t1 = (side + first * wider) * w0, (side + last * wider) * w1
-            if t1 < t0:
-                t0, t1, w0, w1, first, last = t1, t0, w1, w0, last, first
-            found[count, _WALL], found[count, _NEAR] = i, max(w0, w1)
-            found[count, _T0], found[count, _T1] = t0, t1
-            found[count, _W0], found[count, _W1] = w0, w1
-            found[count, _U0], found[count, _U1] = first, last
-            count += 1
+        if box["last"] - box["first"] > 3 * LANES:
+            index += 1
+            continue
+        index = box["skip"]
+        for start in range(box["first"], box["last"], LANES):
+            x0, y0 = load(outlines, start) - x, load(outlines, size + start) - y
+            x1, y1 = load(outlines, 2 * size + start) - x, load(outlines, 3 * size + start) - y
+            above = load(outlines, 4 * size + start) - z
+            room = larger(x1 * y0 - x0 * y1, above * -1e6)
+            room = smaller(room, larger(x0 * left[0] + y0 * left[1], x1 * left[0] + y1 * left[1]))
+            room = smaller(
+                room, larger(x0 * right[0] + y0 * right[1], x1 * right[0] + y1 * right[1])
+            )
+            room = smaller(
+                room, larger(x0 * front[0] + y0 * front[1], x1 * front[0] + y1 * front[1]) + ahead
+            )
+            if rise > 0:
+                room = smaller(room, above - smaller(x0 * ax + y0 * ay, x1 * ax + y1 * ay) * rise)
+            store(rooms, 0, room)
+            for lane in range(min(box["last"] - start, LANES)):
+                near[listed] = start + lane
+                listed += rooms[lane] > -_ROUNDING_M
+
+    count = 0
+    for i in near[:listed]:
+        wall = walls[i]
+        east, north = wall["x"] - x, wall["y"] - y
+        first, last = _clipped(wall, left, 0.0, wall["length"])
+        first, last = _clipped(wall, right, first, last)
+        first, last = _clipped(wall, front, first, last)
+        depth, side = east * ax + north * ay, north * ax - east * ay
+        deeper, wider = wall["dx"] * ax + wall["dy"] * ay, wall["dy"] * ax - wall["dx"] * ay
+        # A wall's back matters only from above, where its top is a roof's far edge.
+        facing = north * wall["dx"] > east * wall["dy"]
+        u0, u1 = (first, last) if wider * depth > side * deeper else (last, first)
+        w0, w1 = 1 / max(depth + u0 * deeper, 1e-9), 1 / max(depth + u1 * deeper, 1e-9)
+        found[count, _WALL], found[count, _NEAR] = i, max(w0, w1)
+        found[count, _T0], found[count, _T1] = (side + u0 * wider) * w0, (side + u1 * wider) * w1
+        found[count, _W0], found[count, _W1] = w0, w1
+        found[count, _U0], found[count, _U1] = u0, u1
+        count += (first < last) & (facing | (z > wall["high"]))
     return count
 
 
@@ -224,8 +246,8 @@ def _fan(wall: Records, beam: Records, piece: int) -> Vector:
         return 0.0, 0.0, 0.0
     if wide:
         one, other = other if piece else one, (wall["dy"], -wall["dx"])
-    span = math.hypot(one[0] + other[0], one[1] + other[1])
-    reach = math.hypot(one[0] - other[0], one[1] - other[1]) / span
+    span = math.sqrt((one[0] + other[0]) ** 2 + (one[1] + other[1]) ** 2)
+    reach = math.sqrt((one[0] - other[0]) ** 2 + (one[1] - other[1]) ** 2) / span
     return (one[0] + other[0]) / span, (one[1] + other[1]) / span, reach + 1e-9
 
 
@@ -243,14 +265,22 @@ def _reflect(wall: Records, beam: Records, child: Records) -> None:
 
 @kernel
 def grow_beams(
-    walls: Records, boxes: Records, corners: Int64, source: Vector, depth: int, beams: Records
+    walls: Records,
+    boxes: Records,
+    outlines: Float32,
+    corners: Int64,
+    source: Vector,
+    depth: int,
+    beams: Records,
 ) -> tuple[Records, int]:
     """The beams to `depth` walls, level by level, in `beams` or a larger table; and their count.
 
-    `corners` (entry, 2) holds a vertical edge, and 1 if it is at the wall's far end.
+    `corners` (entry, 2) holds a vertical edge, and 1 if it is at the wall's far end. `outlines` has
+    the x and y of the walls' two ends and their tops, each with `LANES` more numbers after it.
     """
     found, order = np.empty((walls.size, _COLUMNS)), np.empty(walls.size, np.int64)
     rays, child_of = np.empty((_MOST_RAYS, 3)), np.zeros(walls.size + len(corners), np.int64)
+    rooms = scratch(LANES)
     root, size, parent = beams[0], 1, -1
     root["parent"], root["edge"], root["level"], root["reflects"] = -1, 0, 0, 1
     root["x"], root["y"], root["floor"], root["ceiling"], root["gain"] = (
@@ -274,7 +304,9 @@ def grow_beams(
             axis = _fan(wall, beam, piece)
             if not axis[2]:
                 break
-            count = _gather(walls, boxes, beam, source[2], axis, front, found)
+            count = _gather(
+                walls, boxes, outlines, rooms, beam, source[2], axis, front, found, order
+            )
             _nearest_first(found, count, order)
             size = _sweep(
                 walls, beams, parent, size, source[2], axis[2], found, order[:count], rays, child_of

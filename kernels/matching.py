@@ -58,7 +58,7 @@ def match_points(
 ) -> None:
     """For each chosen point, the log of the mean over time of the product of Q^-weight.
 
-    `columns` is (point, sensor, line). `waves` has the cosine and sine of each distance at each time.
+    `columns` is (point, sensor, line). `waves` has each distance's cosine and sine by time.
     """
     size, work, terms, logs = (
         columns.shape[2],

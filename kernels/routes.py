@@ -66,7 +66,7 @@ def unfold(
     place: int,
     step: int,
 ) -> bool:
-    """Write the stops from a target back to a beam's source, from `place` on. False if one is missed.
+    """Write the stops from a target back to a beam's source, from `place` on. False on a miss.
 
     The source is at the height `z`. A `plane` of NaN stands for any heights, and checks none.
     """
@@ -116,7 +116,7 @@ def is_open(
     ground_eta: complex,
     nothing: Float64,
 ) -> bool:
-    """Whether nothing blocks a route of so many stops between its ends, and its bounces are real."""
+    """Whether nothing blocks a route of so many stops, and its bounces hit what they should."""
     for i in range(count, -1, -1):
         if crossings(walls, boxes, position(route[i + 1]), position(route[i]), nothing):
             return False

@@ -4,14 +4,16 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Float64, Records
+from skyfix.kernels.arrays import Float32, Float64, Records
 from skyfix.kernels.beams import with_room
 from skyfix.kernels.earth import Vector, along, dot
+from skyfix.kernels.elementary import conj
 from skyfix.kernels.fields import angle_round, vector
 from skyfix.kernels.jit import borrowing, inline, kernel
+from skyfix.kernels.lanes import Lanes, join, larger, load, root, smaller, splat
 from skyfix.kernels.routes import MOST_STOPS, NO_PLANE, STOP, put_stop, roofs_crossed, unfold
 
-__all__ = ["MOST_ROOFS", "SIGHTING", "most_gain", "sight_edges"]
+__all__ = ["COLUMNS", "MOST_ROOFS", "SIGHTING", "most_gains", "sight_edges"]
 
 SIGHTING = np.dtype(
     [
@@ -24,10 +26,12 @@ SIGHTING = np.dtype(
         ("plane", np.float64),
         ("edge", np.int32),
         ("beam", np.int32),
-        ("stops", np.int64),  # before the edge
+        ("stops", np.int32),  # before the edge
+        ("sensor", np.int32),
     ]
 )
 
+COLUMNS = ("foot", "radius", "first", "last", "turn.real", "turn.imag", "gain")
 MOST_ROOFS = 1024
 _SAMPLE_M = 1.0  # along a roof edge, when roofs to bounce off are sought
 
@@ -115,24 +119,39 @@ def sight_edges(
 
 
 @inline
-def most_gain(
-    first: Records, second: Records, wedge: float, half_turn: complex, wavenumber: float
-) -> float:
-    """A bound on the gain of the path that joins two sightings. `half_turn` is exp(j pi / 2n)."""
-    radii = first["radius"] + second["radius"]
-    secant = math.sqrt(1 + ((first["foot"] - second["foot"]) / radii) ** 2)
-    reduced_m = first["radius"] * second["radius"] / radii
-    apart, together = first["turn"] * second["turn"].conjugate(), first["turn"] * second["turn"]
-    a, b = half_turn * apart, half_turn * together.conjugate()
-    c, d = half_turn * apart.conjugate(), half_turn * together
-    one, two, three, four = a.real / a.imag, b.real / b.imag, c.real / c.imag, d.real / d.imag
-    # The cubes cover how far the transition functions are from 1.
-    cubes = abs(one) ** 3 + abs(two) ** 3 + abs(three) ** 3 + abs(four) ** 3
-    terms = abs(one - two) + abs(three - four) + cubes * secant / (4 * wavenumber * reduced_m)
-    size = math.sqrt(2 * math.pi * wavenumber * reduced_m * secant)
-    return (
-        first["gain"]
-        * second["gain"]
-        * min(terms / (2 * wedge * size), 1.5)
-        / (2 * wavenumber * radii)
+def _cotangent(z: Lanes) -> Lanes:
+    return z.real / z.imag
+
+
+@inline
+def most_gains(
+    mine: Records, columns: Float32, start: int, edge: Records, wavenumber: float
+) -> Lanes:
+    """Bounds on the gains of the paths that join one sighting to sixteen; negative for no path.
+
+    `columns` holds the `COLUMNS` of those, one after another.
+    """
+    size = columns.size // len(COLUMNS)
+    foot, radius = load(columns, start), load(columns, size + start)
+    inverse = 1.0 / (radius + mine["radius"])
+    # Keller's law: unrolled about the edge, the path is straight.
+    place = (radius * mine["foot"] + foot * mine["radius"]) * inverse
+    first = larger(load(columns, 2 * size + start), splat(mine["first"]))
+    last = smaller(load(columns, 3 * size + start), splat(mine["last"]))
+    slope, reduced = (
+        (foot - mine["foot"]) * inverse,
+        radius * inverse * (mine["radius"] * wavenumber),
     )
+    secant, turn = (
+        root(slope * slope + 1.0),
+        join(load(columns, 4 * size + start), load(columns, 5 * size + start)),
+    )
+    up, down = edge["half_turn"] * mine["turn"], edge["half_turn"] * mine["turn"].conjugate()
+    a, b = _cotangent(conj(turn) * up), _cotangent(conj(turn) * down)
+    c, d = _cotangent(turn * down), _cotangent(turn * up)
+    # The cubes cover how far the transition functions are from 1.
+    cubes = abs(a) * a * a + abs(b) * b * b + abs(c) * c * c + abs(d) * d * d
+    terms = abs(a - b) + abs(c - d) + 1e-4 + cubes * secant * 0.25 / reduced
+    share = smaller(terms / root(reduced * secant * (8 * math.pi * edge["wedge"] ** 2)), splat(1.5))
+    gains = share * inverse * load(columns, 6 * size + start) * (mine["gain"] / (2 * wavenumber))
+    return smaller(gains, (smaller(place - first, last - place) + 0.01) * 1e9)

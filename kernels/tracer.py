@@ -3,17 +3,17 @@
 A point's are grown anew, and met with each sensor's. So no point's result depends on another.
 """
 
-import cmath
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from skyfix.kernels.arrays import Complex64, Float64, Int64, Records
+from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64, Records, scratch
 from skyfix.kernels.beams import BEAM, grow_beams
 from skyfix.kernels.earth import LIGHT_M_S, Vector, along
 from skyfix.kernels.fields import Radio, route_gain, vector
 from skyfix.kernels.jit import borrowing, inline, kernel
+from skyfix.kernels.lanes import LANES, store
 from skyfix.kernels.routes import (
     EDGE_STOP,
     MOST_STOPS,
@@ -24,7 +24,7 @@ from skyfix.kernels.routes import (
     roofs_crossed,
     unfold,
 )
-from skyfix.kernels.sightings import MOST_ROOFS, SIGHTING, most_gain, sight_edges
+from skyfix.kernels.sightings import MOST_ROOFS, SIGHTING, most_gains, sight_edges
 
 __all__ = ["PATH", "City", "View", "trace_points", "view_from"]
 
@@ -45,6 +45,7 @@ class City(NamedTuple):
 
     walls: Records
     boxes: Records
+    outlines: Float32
     edges: Records
     corners: Int64
     transition: Complex64
@@ -55,13 +56,14 @@ class City(NamedTuple):
 
 
 class View(NamedTuple):
-    """Every sensor's beams and sightings. The latter are ordered by sensor, edge and stops."""
+    """Every sensor's beams and sightings. The latter are ordered by edge and stops."""
 
     sensors: Float64
     beams: Records
     first_beams: Int64
     sightings: Records
-    first_sightings: Int64  # (sensor, edge + 1)
+    columns: Float32  # of the sightings, for `most_gains`
+    first_sightings: Int64  # (edge, stops), and one past the last
 
 
 @kernel
@@ -69,7 +71,9 @@ def view_from(
     city: City, source: Vector, others_z: float, beams: Records, sightings: Records
 ) -> tuple[Records, int, Records, int]:
     """A place's beams and sightings with their counts, in these tables or larger ones."""
-    beams, count = grow_beams(city.walls, city.boxes, city.corners, source, city.depth, beams)
+    beams, count = grow_beams(
+        city.walls, city.boxes, city.outlines, city.corners, source, city.depth, beams
+    )
     limits, seen = (city.lowest_roof, others_z), beams[: count if city.diffraction else 0]
     sightings, sighted = sight_edges(
         city.walls, city.boxes, city.edges, seen, source, city.depth, limits, sightings
@@ -139,61 +143,61 @@ def _specular(
 
 
 @borrowing
-def _diffracted(
+def _join(
     city: City,
     view: View,
-    sensor: int,
+    their: Records,
     beams: Records,
-    sightings: Records,
+    mine: Records,
     point: Vector,
     route: Records,
     best: Records,
 ) -> None:
-    walls, edges, theirs, starts = (
-        city.walls,
-        city.edges,
-        view.sightings,
-        view.first_sightings[sensor],
+    """Offer the path that two sightings of one edge make, if its stops lie on their walls."""
+    edge, sensor, before = (
+        city.edges[mine["edge"]],
+        vector(view.sensors[their["sensor"]]),
+        their["stops"],
     )
-    their_beams, z = view.beams[view.first_beams[sensor] :], view.sensors[sensor, 2]
-    nothing, least = view.sensors[0, :0], best[-1]["strength"]
-    for index in range(sightings.size):
-        mine = sightings[index]
-        edge, half_turn = edges[mine["edge"]], 0j
-        for other in range(starts[mine["edge"]], starts[mine["edge"] + 1]):
-            their = theirs[other]
-            if mine["stops"] + their["stops"] >= city.depth:
-                break
-            # Keller's law: unrolled about the edge, the path is straight.
-            radii = mine["radius"] + their["radius"]
-            place = (mine["foot"] * their["radius"] + their["foot"] * mine["radius"]) / radii
-            if not max(mine["first"], their["first"]) <= place < min(mine["last"], their["last"]):
-                continue
-            half_turn = half_turn or cmath.rect(1.0, math.pi / (2 * edge["wedge"]))
-            if most_gain(mine, their, edge["wedge"], half_turn, city.radio.wavenumber) <= least:
-                continue
-            target, before = (
-                along(vector(edge["origin"]), vector(edge["along"]), place),
-                their["stops"],
-            )
-            count = before + 1 + mine["stops"]
-            if unfold(
-                walls, their_beams, their["beam"], z, their["plane"], target, route, before, -1
-            ) and unfold(
-                walls, beams, mine["beam"], point[2], mine["plane"], target, route, before + 2, 1
-            ):
-                put_stop(route[before + 1], target, EDGE_STOP, mine["edge"])
-                put_stop(route[count + 1], point, 0, 0)
-                _offer(city, route, count, nothing, best)
-                least = best[-1]["strength"]
+    radii, their_beams = (
+        mine["radius"] + their["radius"],
+        view.beams[view.first_beams[their["sensor"]] :],
+    )
+    place = (mine["foot"] * their["radius"] + their["foot"] * mine["radius"]) / radii
+    target, count = (
+        along(vector(edge["origin"]), vector(edge["along"]), place),
+        before + 1 + mine["stops"],
+    )
+    if (
+        max(mine["first"], their["first"]) <= place < min(mine["last"], their["last"])
+        and unfold(
+            city.walls,
+            their_beams,
+            their["beam"],
+            sensor[2],
+            their["plane"],
+            target,
+            route,
+            before,
+            -1,
+        )
+        and unfold(
+            city.walls, beams, mine["beam"], point[2], mine["plane"], target, route, before + 2, 1
+        )
+    ):
+        put_stop(route[0], sensor, 0, 0)
+        put_stop(route[before + 1], target, EDGE_STOP, mine["edge"])
+        put_stop(route[count + 1], point, 0, 0)
+        _offer(city, route, count, view.sensors[0, :0], best)
 
 
 @kernel
 def trace_points(city: City, view: View, points: Float64, chosen: Int64, out: Records) -> None:
     """Write some points' paths into (sensor, point, path), which holds zeros, strongest first."""
     beams, sightings = np.empty(1, BEAM), np.empty(1, SIGHTING)
-    route, heights = np.empty(MOST_STOPS + 2, STOP), np.empty(MOST_ROOFS)
-    highest = view.sensors[:, 2].max()
+    route, heights, bounds = np.empty(MOST_STOPS + 2, STOP), np.empty(MOST_ROOFS), scratch(LANES)
+    highest, least = view.sensors[:, 2].max(), np.empty(len(view.sensors), np.float32)
+    theirs, starts, columns, edges = view.sightings, view.first_sightings, view.columns, city.edges
     for index in chosen:
         point = vector(points[index])
         beams, count, sightings, sighted = view_from(city, point, highest, beams, sightings)
@@ -201,4 +205,21 @@ def trace_points(city: City, view: View, points: Float64, chosen: Int64, out: Re
             there, best = vector(view.sensors[sensor]), out[sensor, index]
             put_stop(route[0], there, 0, 0)
             _specular(city, beams[:count], there, point, route, heights, best)
-            _diffracted(city, view, sensor, beams, sightings[:sighted], point, route, best)
+            least[sensor] = best[-1]["strength"]
+        for own in range(sighted):
+            mine = sightings[own]
+            first = MOST_STOPS * mine["edge"]
+            end = starts[first + city.depth - mine["stops"]]
+            for start in range(starts[first], end, LANES):
+                store(
+                    bounds,
+                    0,
+                    most_gains(mine, columns, start, edges[mine["edge"]], city.radio.wavenumber),
+                )
+                for other in range(start, min(start + LANES, end)):
+                    sensor = theirs[other]["sensor"]
+                    if bounds[other - start] > least[sensor]:
+                        _join(
+                            city, view, theirs[other], beams, mine, point, route, out[sensor, index]
+                        )
+                        least[sensor] = out[sensor, index, -1]["strength"]

@@ -35,6 +35,7 @@ EDGE = np.dtype(
         ("normal", np.float64, 3),  # that face's; angles round the edge start towards it
         ("other_normal", np.float64, 3),
         ("wedge", np.float64),  # the open angle, over pi
+        ("half_turn", np.complex128),  # exp(j pi / 2 wedge)
         ("eta", np.complex128),
     ]
 )
@@ -47,7 +48,7 @@ BOX = np.dtype(
         ("half_x", np.float64),
         ("half_y", np.float64),
         ("top", np.float64),
-        ("first", np.int32),  # the walls of a leaf
+        ("first", np.int32),  # its walls
         ("last", np.int32),
         ("skip", np.int64),  # the next box that is not within it
     ]
@@ -78,7 +79,7 @@ def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, height
     With no room it stops at the first, and so tells whether the line is blocked.
     """
     (x, y, z), dx, dy = start, end[0] - start[0], end[1] - start[1]
-    gap, lowest = _GAP_M / (math.hypot(dx, dy) + _GAP_M), min(z, end[2])
+    gap, lowest = _GAP_M / (math.sqrt(dx * dx + dy * dy) + _GAP_M), min(z, end[2])
     index = count = 0
     while index < boxes.size:
         box = boxes[index]
@@ -86,7 +87,7 @@ def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, height
             index = box["skip"]
             continue
         index += 1
-        for i in range(box["first"], box["last"]):
+        for i in range(box["first"], box["last"] * (box["skip"] == index)):  # of a leaf
             wall = walls[i]
             across = dx * wall["dy"] - dy * wall["dx"]
             place = ((wall["x"] - x) * dy - (wall["y"] - y) * dx) / across
@@ -114,7 +115,7 @@ def surface_at(walls: Records, boxes: Records, x: float, y: float) -> tuple[floa
             index = box["skip"]
             continue
         index += 1
-        for i in range(box["first"], box["last"]):
+        for i in range(box["first"], box["last"] * (box["skip"] == index)):  # of a leaf
             wall = walls[i]
             place = (y - wall["y"]) / wall["dy"]
             away = wall["x"] + place * wall["dx"] - x

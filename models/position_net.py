@@ -1,4 +1,4 @@
-"""The urban paper's network: fingerprints, one hidden layer, and a position. Each slice has its own."""
+"""The urban paper's network: one hidden layer, from fingerprints to a position in a slice."""
 
 from typing import Any
 

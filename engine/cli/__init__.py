@@ -53,8 +53,8 @@ urban_app = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
 )
-for command in (campus.demo, urban.trace, urban.train, urban.simulate, urban.locate, campus.study):
-    urban_app.command()(command)
+for step in (campus.demo, urban.trace, urban.train, urban.simulate, urban.locate, campus.study):
+    urban_app.command()(step)
 app.add_typer(urban_app, name="urban")
 
 

@@ -190,7 +190,8 @@ def simulate(
         print_json({"folder": str(out), **truth})
     else:
         print(
-            f"{len(place.names)} recordings in {out}. The waveform and the truth are in {out / 'sent'}"
+            f"{len(place.names)} recordings in {out}. "
+            f"The waveform and the truth are in {out / 'sent'}"
         )
 
 
@@ -227,9 +228,8 @@ def locate(
     lines = [
         "Position: {east_m:z.1f} m east, {north_m:z.1f} m north".format(**fix)
         + (f"; {as_position(fix, 6)}" if locator.site.scene.origin_deg else ""),
-        "95 % ellipse: semi-axes {major_m:.1f} and {minor_m:.1f} m, the major at {azimuth_deg:.0f} degrees".format(
-            **ellipse
-        ),
+        "95 % ellipse: semi-axes {major_m:.1f} and {minor_m:.1f} m, "
+        "the major at {azimuth_deg:.0f} degrees".format(**ellipse),
         f"Basis: {basis.label} ({basis.reason})",
     ]
     written = {}

@@ -248,7 +248,10 @@ def write_report(campus: Campus, folder: Path) -> Path:
             {"title": "TDOA alone, and fused", "figures": images[1:]},
             {
                 "title": "The urban paper's Table 2",
-                "text": f"Its rows are one real emitter's. Ours are mean absolute errors with {methods[0]}.",
+                "text": (
+                    "Its rows are one real emitter's. "
+                    f"Ours are mean absolute errors with {methods[0]}."
+                ),
                 "tables": [tables["table-2"]],
             },
         ]

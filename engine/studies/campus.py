@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from importlib.resources import as_file, files
+from typing import Any
 
 import numpy as np
 import xarray
@@ -114,7 +115,7 @@ def run_campus(
     places_m = _hidden_m(site, world, count + known, own_seed, workers)
     paths, true_m = site.trace(world, places_m, max_paths=32, workers=workers), places_m[:count]
 
-    axes = {
+    axes: dict[str, list[Any]] = {
         "bandwidth_hz": bands_hz,
         "waveform": list(_WAVEFORMS),
         "regressor": [*names, TDOA_ALONE],

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from skyfix.field.peaks import median_of
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.kernels.arrays import Float32, Float64
 from skyfix.urban.database import Database
@@ -52,13 +53,11 @@ class Coarse(NamedTuple):
         costs = (_TAILS + 1) / 2 * np.log(1 + gaps * gaps * weights / _TAILS) + np.log(sigmas)
         return -costs.sum(axis=1) - 0.5 * np.log(whole[:, 0])
 
-    def residuals(
-        self, responses: Responses, grid_m: Float64, known_m: Float64
-    ) -> np.ma.MaskedArray:
+    def residuals(self, responses: Responses, grid_m: Float64, known_m: Float64) -> Float64:
         """What emitters at known places give, less what is expected, about each one's median."""
         expected = self.means[..., KDTree(grid_m).query(known_m)[1]].swapaxes(1, 2)
-        gaps = np.ma.masked_invalid(_measured(responses) - expected)
-        return gaps - np.ma.median(gaps, axis=2, keepdims=True)
+        gaps = _measured(responses) - expected
+        return gaps - median_of(gaps, 2)[..., np.newaxis]
 
     def refined(self, responses: Responses, grid_m: Float64, known_m: Float64) -> "Coarse":
         """With the levels near those emitters drawn towards theirs."""
@@ -68,7 +67,7 @@ class Coarse(NamedTuple):
         )
         near.data = np.exp(-0.5 * (near.data / _NEAR_M) ** 2)
         pulls, weights = (
-            near @ each for each in (gaps_db.filled(0), 1.0 - np.ma.getmaskarray(gaps_db))
+            near @ each for each in (np.nan_to_num(gaps_db), 1.0 * np.isfinite(gaps_db))
         )
         doubt = self.sigmas[0] ** 2 / _FADING_DB**2 - 0.75
         means[0] += doubt * pulls.T / (1 + doubt * np.maximum(weights.T, 1))

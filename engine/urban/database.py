@@ -1,4 +1,4 @@
-"""The fingerprint database: a grid's rays through the map, and through worlds that it may stand for."""
+"""The fingerprint database: a grid's rays through the map, and through draws of its errors."""
 
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -77,7 +77,7 @@ class Site:
         return points_m[points_m[:, 2] > self.scene.roof_height_m(points_m)]
 
     def halo_m(self) -> Float64:
-        """Rings of points round the area, ever further apart, which stand for all that is outside."""
+        """Rings of points round the area, ever further apart, which stand for the outside."""
         low_m, high_m = np.reshape(self.area_m, (2, 2)).T
         area, size_m = shapely.box(*low_m, *high_m), float(np.max(high_m - low_m))
         shares = np.linspace(
@@ -242,7 +242,8 @@ def fill_database(
     )
     if (size := points * len(site.names) * _PATHS * (16 * count + 130)) > 0.8 * total_memory():
         raise InputError(
-            f"{points:,.0f} points would take {size / 1e9:,.0f} GB; widen the step, or narrow the area"
+            f"{points:,.0f} points would take {size / 1e9:,.0f} GB; widen the step, "
+            "or narrow the area"
         )
     grid_m = site.grid_m()
     points_m = np.concatenate((grid_m, site.halo_m()))

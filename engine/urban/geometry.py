@@ -91,12 +91,12 @@ def _tree(ends_m: Float64, tops_m: Float64) -> tuple[Int64, Records]:
             middle = first + _LEAF * -(-(last - first) // (2 * _LEAF))
             split(first, middle)
             split(middle, last)
-        span = (first, last) if last - first <= _LEAF else (0, 0)
         boxes[place] = (
             *(low + high) / 2,
             *(high - low) / 2 + 1e-5,
             tops_m[own].max(),
-            *span,
+            first,
+            last,
             len(boxes),
         )
 
@@ -143,6 +143,7 @@ def _edges(walls: Records, pairs: Int64) -> Records:
         outward[after],
         outward[before],
     )
+    edges["half_turn"] = np.exp(0.5j * np.pi / edges["wedge"])
     return edges
 
 

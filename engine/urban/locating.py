@@ -1,4 +1,4 @@
-"""`locate`: the fingerprint's position and the TDOA fix, fused, or the latter if the former fails."""
+"""`locate`: the fingerprint's position fused with the TDOA fix, or else that fix alone."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from skyfix.checks import as_batch, as_count
 from skyfix.errors import InputError
+from skyfix.field.peaks import median_of
 from skyfix.kernels.arrays import Float64, Int64
 from skyfix.solvers.fixes import CHI_SQUARE_95, Ellipses, squared_sigmas
 from skyfix.urban.locators import Locator
@@ -74,10 +75,10 @@ class UrbanFixes:
 
 def _median(values: Float64, windows: int) -> Float64:
     """Over each emitter's windows. Their errors are mostly shared, so covariances do not shrink."""
-    shaped = np.ma.masked_invalid(values.reshape(-1, windows, *values.shape[1:]))
-    return (shaped.mean(axis=1) if values.ndim == 3 else np.ma.median(shaped, axis=1)).filled(
-        np.nan
-    )
+    shaped = values.reshape(-1, windows, *values.shape[1:])
+    if values.ndim < 3:
+        return median_of(shaped, 1)
+    return np.ma.masked_invalid(shaped).mean(axis=1).filled(np.nan)
 
 
 def fused_fixes(locator: Locator, observed: Observed, windows: int = 1) -> UrbanFixes:

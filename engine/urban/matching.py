@@ -33,7 +33,7 @@ _WAVES = np.stack((_WAVES.real, _WAVES.imag), axis=1).astype(np.float32).ravel()
 
 @dataclass(frozen=True)
 class Covariances:
-    """Of each point and sensor: the inverse's first column over its root, and the log determinant."""
+    """By point and sensor: the inverse's first column, scaled, and the log determinant."""
 
     columns: Complex64
     log_dets: Float32
@@ -129,7 +129,7 @@ class Posteriors(NamedTuple):
 
 @dataclass(frozen=True)
 class Shortlists:
-    """Each emitter's likeliest points, and their scores (batch, 3, point) by level, delay and shape."""
+    """Each emitter's likeliest points, scored (batch, 3, point) by level, delay and shape."""
 
     points_m: Float32
     scores: Float32

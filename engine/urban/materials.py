@@ -38,7 +38,7 @@ def material_of(tag: object) -> str | None:
 
 
 def permittivity(material: str, carrier_hz: float) -> complex:
-    """Complex and relative. Outside a material's range, its constants are those at the nearer end."""
+    """Complex and relative. Beyond a material's range, its constants are the nearer end's."""
     a, b, c, d, lowest, highest = choose("material", material, MATERIALS)
     ghz = min(max(carrier_hz / 1e9, lowest), highest)
     return complex(a * ghz**b, -c * ghz**d / (2 * math.pi * carrier_hz * _VACUUM_F_M))

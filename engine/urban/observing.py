@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -105,16 +106,16 @@ def observe(
         + _ECHO_S
         + 2 / bandwidth_hz
     )
-    rate = {"sample_rate_hz": sample_rate_hz, "workers": workers}
+    rate: dict[str, Any] = {"sample_rate_hz": sample_rate_hz, "workers": workers}
     responses = measure_responses(
         batch, bandwidth_hz=bandwidth_hz, waveform=waveform, max_delay_s=reach_s, **rate
-    )  # type: ignore[arg-type]
+    )
     delays_s = [
         estimate_tdoa(
             batch[:, a], batch[:, b], max_lag_s=reach_s, method="gcc-phat", **rate
         ).delay_s
         for a, b in pairs
-    ]  # type: ignore[arg-type]
+    ]
     return Observed(
         site, bandwidth_hz, waveform is None, responses, np.column_stack(delays_s), workers
     )

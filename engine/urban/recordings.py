@@ -51,11 +51,13 @@ def _in_order(site: Site, paths: Paths) -> list[Recording]:
             moved_m = np.linalg.norm(site.scene.to_local_m(own.position_deg) - place_m[:2])
             if moved_m > _MOVED_M:
                 raise InputError(
-                    f"{own.path} was recorded {moved_m:.0f} m from where the model has the sensor {name}"
+                    f"{own.path} was recorded {moved_m:.0f} m from where the model has the "
+                    f"sensor {name}"
                 )
         if own.centre_hz and abs(own.centre_hz / site.carrier_hz - 1) > _RETUNED:
             raise InputError(
-                f"{own.path} is at {own.centre_hz / 1e6:g} MHz, and the model was made for {site.carrier_hz / 1e6:g} MHz"
+                f"{own.path} is at {own.centre_hz / 1e6:g} MHz, "
+                f"and the model was made for {site.carrier_hz / 1e6:g} MHz"
             )
     return [found[stem] for stem in stems]
 
@@ -76,7 +78,7 @@ def read_waveform(path: str | PathLike[str], rate_hz: float) -> Complex64:
 def read_signals(
     site: Site, paths: Paths, bandwidth_hz: float, most: int
 ) -> tuple[Complex64, float]:
-    """Up to `most` samples (sensor, time) from when all were recording, on one grid; and its rate."""
+    """Up to `most` samples (sensor, time) on one grid, from when all recorded; and its rate."""
     recordings = _in_order(site, paths)
     week, near_s = time_origin(recordings)
     clocks = [clock for each in recordings if (clock := fit_clock(each, week, near_s))]
@@ -92,7 +94,8 @@ def read_signals(
     )
     if rate_hz < bandwidth_hz + np.ptp(centres_hz):
         raise InputError(
-            f"the model was trained for {bandwidth_hz / 1e6:g} MHz of bandwidth, which the recordings do not share"
+            f"the model was trained for {bandwidth_hz / 1e6:g} MHz of bandwidth, "
+            "which the recordings do not share"
         )
     # Counted from the start, times keep their picoseconds.
     clocks = [type(each)(each.samples, each.times_s - start_s) for each in clocks]

@@ -104,7 +104,7 @@ def _sliced(
     fit: Callable[[Lesson, list[Int64], Float64], Arrays],
     predict: Callable[[Arrays, Float32], Float64],
 ) -> Regressor:
-    """A model for each slice, on positions scaled to it. The nearest fingerprints pick the slice."""
+    """A model for each slice, on positions scaled to it. The nearest fingerprints pick one."""
 
     def fit_slices(lesson: Lesson) -> Arrays:
         low_m, size_m = lesson.points_m.min(axis=0), np.ptp(lesson.points_m, axis=0) + 1e-6

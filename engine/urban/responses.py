@@ -47,6 +47,15 @@ class Responses:
     def rows(self, rows: Any) -> "Responses":
         return Responses(self.spectra[rows], self.peak_s[rows], self.noise[rows])
 
+    def centred(self, bandwidth_hz: float) -> "Responses":
+        """With `peak_s` moved to the top of the band-limited response, between samples."""
+        lags = np.arange(-32, 33) / 16
+        waves = np.exp(2j * np.pi * np.outer(lags, CYCLES)).astype(np.complex64)
+        best = np.abs(np.einsum("bsk,lk->bsl", self.spectra, waves)).argmax(axis=-1)
+        return Responses(
+            self.spectra * waves[best], self.peak_s + lags[best] / bandwidth_hz, self.noise
+        )
+
     def less(self, late_s: Float64, gain_db: Float64) -> "Responses":
         """With each sensor's bias taken out."""
         scales = 10 ** (-gain_db / 20)
@@ -158,7 +167,7 @@ def measure_responses(
     max_delay_s: float = 20e-6,
     workers: int | None = None,
 ) -> Responses:
-    """The arguments are those of `estimate_paths`. Without `inverse`, it is the matched filter's."""
+    """The arguments are those of `estimate_paths`. Not `inverse` is the matched filter."""
     batch, rate_hz = as_batch("iq", iq, "sensor", "time"), as_sample_rate(sample_rate_hz)
     share = as_number("bandwidth_hz", bandwidth_hz, above=0, maximum=rate_hz) / rate_hz
     reach = math.ceil(
@@ -192,7 +201,7 @@ def measure_responses(
         )
         return Responses(
             found.spectra / np.float32(level), found.peak_s / rate_hz, found.noise / level**2
-        )
+        ).centred(bandwidth_hz)
 
     return gather_chunks(
         work, len(batch), chunk=rows_per_chunk(batch.shape[1] * batch.shape[2]), workers=workers

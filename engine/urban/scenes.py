@@ -130,7 +130,8 @@ class Scene:
                     key=lambda each: (each.footprint.distance(place), -each.height_m),
                 )
                 raise InputError(
-                    f"{name}, {point[2]:g} m up, is inside {own.name or 'a building'}, which is {roof_m:g} m high"
+                    f"{name}, {point[2]:g} m up, is inside {own.name or 'a building'}, "
+                    f"which is {roof_m:g} m high"
                 )
 
     def to_local_m(self, positions_deg: ArrayLike) -> Float64:
@@ -219,7 +220,8 @@ def read_scene(
     is_local = choose("frame", frame, {"geographic": False, "local": True})
     default_m = as_number("default_height_m", default_height_m, above=0, maximum=_TALLEST_M)
     choose("default_material", default_material, MATERIALS)
-    outlines, notes, kept = read_outlines(Path(path)), Counter[str](), []
+    outlines, notes = read_outlines(Path(path)), Counter[str]()
+    kept: list[tuple[Any, float, str, str]] = []
     for shape, tags in outlines:
         height_m, note = (
             _height_m(tags, default_m) if shape else (0.0, "skipped: no closed outline")
@@ -243,7 +245,8 @@ def read_scene(
         lon_deg = np.unwrap(lon_deg, period=360)
         if np.abs(lat_deg).max() > 90 or max(np.ptp(lat_deg), np.ptp(lon_deg)) > 2:
             raise InputError(
-                f"{path} does not hold the longitudes and latitudes of one town; if it holds metres, its frame is local"
+                f"{path} does not hold the longitudes and latitudes of one town; "
+                "if it holds metres, its frame is local"
             )
         origin = origin or tuple(
             round(float(each.min() + each.max()) / 2, 6) for each in (lat_deg, lon_deg)
@@ -253,7 +256,7 @@ def read_scene(
     if np.abs(shapely.total_bounds(shapes)).max() > _FURTHEST_M:
         raise InputError(f"{path} has buildings over {_FURTHEST_M / 1e3:g} km from the origin")
     buildings = [
-        Building(shapely.force_2d(shape), *rest)
-        for shape, (_, *rest) in zip(shapes, kept, strict=True)
+        Building(shapely.force_2d(shape), *each[1:])
+        for shape, each in zip(shapes, kept, strict=True)
     ]
     return Scene(buildings, ground, origin, dict(sorted(notes.items())))

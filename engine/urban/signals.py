@@ -75,7 +75,9 @@ def simulate(
     errors: MapErrors | None = None,
     workers: int | None = None,
 ) -> Heard:
-    """Put an emitter at each traced point, with a random start and power, and sample at 1.25 times its bandwidth.
+    """Put an emitter at each traced point, with a random start and power.
+
+    The sample rate is 1.25 times the bandwidth.
 
     Args:
         snr_db: Each link's mean power over its noise. A link with no path gets the weakest's noise.

@@ -1,7 +1,9 @@
 """`trace`: the strongest paths between sensors and points among buildings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +13,12 @@ from skyfix.checks import MAX_STATIONS, as_count, as_number, choose
 from skyfix.errors import InputError
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.files import total_memory
-from skyfix.kernels.arrays import Complex64, Float32, Float64
+from skyfix.kernels.arrays import Complex64, Float32, Float64, Records
 from skyfix.kernels.beams import BEAM
 from skyfix.kernels.fields import TRANSITION_END, Radio
+from skyfix.kernels.lanes import LANES
 from skyfix.kernels.routes import MOST_STOPS
-from skyfix.kernels.sightings import SIGHTING
+from skyfix.kernels.sightings import COLUMNS, SIGHTING
 from skyfix.kernels.tracer import PATH, City, View, trace_points, view_from
 from skyfix.parallel import prefetched, run_chunks
 from skyfix.urban.materials import permittivity
@@ -64,7 +67,7 @@ class Paths:
 
     @property
     def sensor_angles_deg(self) -> Float64:
-        """On a further axis, the azimuth east of north and the elevation in which the sensor looks."""
+        """On a further axis, each path's azimuth east of north and elevation at the sensor."""
         return self._angles_deg(True)
 
     @property
@@ -104,12 +107,22 @@ def _city(
     walls, edges = geometry.walls.copy(), geometry.edges.copy()
     walls["eta"], walls["low_eta"] = etas[geometry.owners].T
     edges["eta"] = walls["eta"][geometry.edge_walls]
+    x, y = walls["x"], walls["y"]
     roots = np.linspace(0, TRANSITION_END, 2048)
     transition = np.sqrt(1j * np.pi) * wofz(roots * np.exp(0.75j * np.pi))
     radio = Radio(2 * np.pi * carrier_hz / LIGHT_M_S, horizontal, ground, lit_sign)
     return City(
         walls,
         geometry.boxes,
+        _in_lanes(
+            (
+                x,
+                y,
+                x + walls["length"] * walls["dx"],
+                y + walls["length"] * walls["dy"],
+                walls["high"],
+            )
+        ),
         edges,
         geometry.corners,
         transition.astype(np.complex64),
@@ -120,25 +133,35 @@ def _city(
     )
 
 
-def _view(city: City, sensors_m: Float64, highest_m: float, workers: int | None) -> View:
-    def look(sensor_m: Float64) -> tuple[NDArray[np.void], NDArray[np.void]]:
-        tables = np.empty(1, BEAM), np.empty(1, SIGHTING)
-        beams, count, sightings, sighted = view_from(city, tuple(sensor_m), highest_m, *tables)
-        sightings = sightings[:sighted]
-        return beams[:count], sightings[np.lexsort((sightings["stops"], sightings["edge"]))]
+def _in_lanes(columns: Iterable[NDArray[Any]]) -> Float32:
+    return np.pad(
+        np.array(list(columns), np.float32), ((0, 0), (0, LANES)), constant_values=1
+    ).ravel()
 
-    beams, sightings = zip(
-        *prefetched(look, sensors_m, ahead=len(sensors_m), workers=workers), strict=True
+
+def _view(city: City, sensors_m: Float64, highest_m: float, workers: int | None) -> View:
+    def look(sensor: int) -> tuple[Records, Records]:
+        tables = np.empty(1, BEAM), np.empty(1, SIGHTING)
+        beams, count, sightings, sighted = view_from(
+            city, tuple(sensors_m[sensor]), highest_m, *tables
+        )
+        sightings["sensor"][:sighted] = sensor
+        return beams[:count].copy(), sightings[:sighted].copy()
+
+    beams, parts = zip(
+        *prefetched(look, range(len(sensors_m)), ahead=len(sensors_m), workers=workers), strict=True
     )
-    starts = np.array(
-        [np.searchsorted(each["edge"], np.arange(len(city.edges) + 1)) for each in sightings]
-    )
-    starts += np.cumsum([0, *map(len, sightings[:-1])])[:, np.newaxis]
+    sightings = np.concatenate(parts)
+    keys = MOST_STOPS * sightings["edge"] + sightings["stops"]
+    sightings = sightings.take(np.argsort(keys, kind="stable"))
+    starts = np.append(0, np.cumsum(np.bincount(keys, minlength=MOST_STOPS * len(city.edges))))
+    columns = _in_lanes(attrgetter(*COLUMNS)(sightings.view(np.recarray)))
     return View(
         sensors_m,
         np.concatenate(beams),
         np.cumsum([0, *map(len, beams)]),
-        np.concatenate(sightings),
+        sightings,
+        columns,
         starts,
     )
 

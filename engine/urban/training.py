@@ -1,4 +1,4 @@
-"""`train`: a regressor from the database, refined by calibration emitters and tried on simulated ones."""
+"""`train`: a regressor, refined by calibration emitters and tried on simulated ones."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.spatial import KDTree
 
 from skyfix.checks import as_count, as_seed, choose
 from skyfix.errors import InputError
+from skyfix.field.peaks import median_of
 from skyfix.kernels.arrays import Float32, Float64
 from skyfix.parallel import gather_chunks
 from skyfix.solvers.fixes import CHI_SQUARE_95, squared_sigmas
@@ -85,23 +87,29 @@ class Trainer:
 
     @cached_property
     def _coarse(self) -> tuple[Coarse, Float64]:
-        """Those tables, and the sensors' biases. One within two standard errors of zero is dropped."""
+        """Those, and the sensors' biases. One within three sigmas of zero is dropped."""
         coarse, grid_m = coarse_of(self.database, self.bandwidth_hz), self.database.points_m
         biases = np.zeros((2, len(self.database.site.names)))
         if not self._known:
             return coarse, biases
         known_m, observed = self._known
+        # Multipath gives a sensor a bias of its own, which the same places show in every world.
+        database, nearest = self.database, KDTree(grid_m).query(known_m)[1]
+        rays = (np.concatenate(each[:, nearest]) for each in (database.delay_s, database.strength))
+        control = ideal_responses(
+            next(rays), next(rays), self.bandwidth_hz, database.site.errors, self.seed, self.workers
+        )
+        usual = coarse.residuals(
+            control.centred(self.bandwidth_hz), grid_m, np.tile(known_m, (len(database.delay_s), 1))
+        )
         for _ in range(8):
             gaps = coarse.residuals(observed.less(biases).responses, grid_m, known_m)
-            middles = np.ma.median(gaps, axis=1, keepdims=True)
-            biases = biases + middles[:, 0].filled(0)
+            biases = biases + np.nan_to_num(median_of(gaps, 1) - median_of(usual, 1))
             biases -= np.median(biases, axis=1, keepdims=True)  # what all share is the emitter's
-        errors = (
-            1.9
-            * np.ma.median(abs(gaps - middles), axis=1).filled(0)
-            / np.sqrt(gaps.count(axis=1).clip(1))
+        spreads = 1.5 * median_of(abs(gaps - median_of(gaps, 1)[:, np.newaxis]), 1)
+        biases *= np.abs(biases) > 3 * 1.6 * spreads / np.sqrt(
+            np.isfinite(gaps).sum(axis=1).clip(1)
         )
-        biases *= np.abs(biases) > 2 * errors
         return coarse.refined(observed.less(biases).responses, grid_m, known_m), biases
 
     @cached_property

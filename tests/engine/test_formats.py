@@ -121,7 +121,7 @@ def test_plain_files_take_their_times_from_the_table(column, tmp_path):
         locate_recordings(paths, stations=skyfix.read_station_table(tmp_path / "stations.csv"))
     )
     with pytest.raises(InputError, match="no time stamps; give its start"):
-        locate_recordings(paths[1::2] + [sigmf_files(tmp_path, "north")], stations=STATIONS)
+        locate_recordings([*paths[1::2], sigmf_files(tmp_path, "north")], stations=STATIONS)
 
 
 def test_the_band_can_be_chosen(tmp_path):

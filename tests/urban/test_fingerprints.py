@@ -107,7 +107,7 @@ def test_outliers_and_collinear_features_are_removed(rng):
 
 def test_an_emitter_outside_the_database_falls_back_to_tdoa(database, locator, rng):
     turns = rng.uniform(0, 2 * np.pi, 40)
-    true_m, made = emitted(
+    _, made = emitted(
         database, np.column_stack((190 * np.cos(turns), 170 * np.sin(turns), 1.5 + 0 * turns))
     )
     fixes = locate(locator, made)
@@ -147,7 +147,7 @@ def test_calibration_takes_out_a_sensors_clock_and_gain(database, locator):
 
 
 def test_windows_are_averaged(database, locator):
-    true_m, made = emitted(database, count=3)
+    _, made = emitted(database, count=3)
     joined = np.concatenate([made.iq[0], made.iq[1], 0 * made.iq[0], made.iq[0]], axis=-1)
     once, windowed = locate(locator, made), locate(locator, made, joined, windows=4)
     assert_allclose(windowed.fingerprint_m[0], once.fingerprint_m[0])

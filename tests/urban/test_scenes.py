@@ -18,7 +18,8 @@ OSM = """<osm version="0.6">
 <way id="2"><nd ref="5"/><nd ref="6"/><nd ref="7"/><nd ref="5"/></way>
 <way id="3"><nd ref="1"/><nd ref="99"/><nd ref="2"/><nd ref="1"/><tag k="building" v="yes"/></way>
 <relation id="1"><member type="way" ref="1" role="outer"/><member type="way" ref="2" role="inner"/>
-<tag k="type" v="multipolygon"/><tag k="building" v="yes"/><tag k="building:levels" v="4"/></relation>
+<tag k="type" v="multipolygon"/><tag k="building" v="yes"/>
+<tag k="building:levels" v="4"/></relation>
 <relation id="2"><member type="way" ref="77" role="outer"/>
 <tag k="type" v="multipolygon"/><tag k="building" v="yes"/></relation>
 </osm>"""
