@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import fft
 
 import skyfix
@@ -13,6 +14,7 @@ from benchmarks.clock import command, seconds
 from skyfix.channel.noises import White
 from skyfix.channel.paths import Keys
 from skyfix.channel.signals import Stretch
+from skyfix.io.files import write_uncached
 from tests import twins
 from tests.signals import RATE_HZ
 
@@ -38,10 +40,12 @@ def with_numpy(count, chunk):
 
 
 def check(maps, tdoa_s):
-    """Draws differ, so agreement is in how often PHAT finds the delay, and in its peak's height."""
+    """Draws differ, so agreement is in how often PHAT finds the delay, and in the peaks' heights."""
     hits = np.abs((maps[:, 0].argmax(axis=1) - 204) / RATE_HZ - tdoa_s) < 1e-4
     assert hits.mean() == pytest.approx(0.45, abs=0.045)
-    assert maps[:, 0].max(axis=1).mean() == pytest.approx(0.245, abs=0.02)
+    assert_allclose(
+        maps.max(axis=2).mean(axis=0), ours(2000)[0].max(axis=2).mean(axis=0), rtol=0.05
+    )
 
 
 def test_ours(race):
@@ -102,7 +106,7 @@ def test_the_command(tmp_path, score):
     def write():
         block = os.urandom(6_000_000)
         for index in range(size // len(block)):
-            (tmp_path / str(index)).write_bytes(block)
+            write_uncached(tmp_path / str(index), memoryview(block))
 
     os.sync()
     whole, size = corpus("pair", 120_000)

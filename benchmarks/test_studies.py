@@ -94,7 +94,7 @@ def test_waveform_trials_in_numpy(race):
 
 
 def test_dask(score):
-    study, results = replace(CLASSICAL, pairs="all", trials=60_000), []
+    study, results = replace(CLASSICAL, pairs="all", trials=85_000), []
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     (pool_s,) = seconds(lambda: results.append(run_study(study, workers=2)), 1)
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:

@@ -12,11 +12,12 @@ import zarr
 from numpy.typing import NDArray
 
 from skyfix.errors import InputError
+from skyfix.io.files import write_uncached
 
 if TYPE_CHECKING:
     import xarray
 
-__all__ = ["create_arrays", "open_corpus", "read_settings", "seal", "storable"]
+__all__ = ["create_arrays", "open_corpus", "read_settings", "seal", "storable", "write_chunks"]
 
 _KEY, _VERSION = "skyfix_corpus", 1
 
@@ -80,6 +81,20 @@ def create_arrays(
     group.attrs.update(
         {key: json.dumps(value) if key == "scenario" else value for key, value in settings.items()}
     )
+
+
+def write_chunks(array: Any, first: int, values: NDArray[Any]) -> None:
+    """Samples from a chunk's start on. A chunk is their plain bytes, which Zarr would copy twice."""
+    size, rest = array.chunks[0], ".0" * (values.ndim - 1)
+    folder = array.store.root / array.path
+    whole = len(values) - len(values) % size
+    for start in range(0, whole, size):
+        write_uncached(
+            folder / f"c.{(first + start) // size}{rest}",
+            values[start : start + size].reshape(-1).view(np.uint8).data,
+        )
+    if whole < len(values):
+        array[first + whole : first + len(values)] = values[whole:]
 
 
 def seal(path: Path) -> None:

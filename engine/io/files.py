@@ -1,11 +1,13 @@
 """Reading and writing a user's files, with errors that name them."""
 
+import mmap
 import os
 import re
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skyfix.errors import InputError
@@ -19,7 +21,11 @@ __all__ = [
     "staged",
     "total_memory",
     "writable_folder",
+    "write_uncached",
 ]
+
+_PIECE, _BLOCK = 1 << 23, 1 << 12
+_LOCAL = threading.local()
 
 
 def read_bytes(path: Path, *, limit_mb: int) -> bytes:
@@ -53,6 +59,24 @@ def writable_folder(folder: Path) -> None:
         raise InputError(
             f"{folder} is not a folder that can be written: {error.strerror}"
         ) from error
+
+
+def write_uncached(path: Path, content: memoryview) -> None:
+    """Write past the system's cache where it allows that: filling it costs more than the disk."""
+    size = content.nbytes
+    pages = _LOCAL.pages = getattr(_LOCAL, "pages", None) or mmap.mmap(-1, _PIECE)
+    with path.open("wb", buffering=0) as file:
+        with suppress(OSError, ImportError, AttributeError):
+            import fcntl
+
+            fcntl.fcntl(file, fcntl.F_SETFL, os.O_DIRECT)
+        for start in range(0, size, _PIECE):
+            piece = content[start : start + _PIECE]
+            pages[: len(piece)] = piece
+            left = memoryview(pages)[: len(piece) + -len(piece) % _BLOCK]
+            while left:
+                left = left[file.write(left) :]
+        file.truncate(size)
 
 
 def file_stems(names: Sequence[str]) -> list[str]:

@@ -15,7 +15,14 @@ from numpy.typing import ArrayLike
 
 from skyfix.checks import as_count
 from skyfix.errors import InputError
-from skyfix.io.corpora import create_arrays, open_corpus, read_settings, seal, storable
+from skyfix.io.corpora import (
+    create_arrays,
+    open_corpus,
+    read_settings,
+    seal,
+    storable,
+    write_chunks,
+)
 from skyfix.io.files import require_space
 from skyfix.kernels.arrays import Int64
 from skyfix.parallel import run_chunks, spread, worker_count
@@ -54,7 +61,7 @@ def _write_block(
         last = min(first + step, rows.stop)
         parts.append(make(np.arange(first, last)))
         if sampler.iq:
-            arrays["iq"][first:last] = parts[-1].pop("iq")
+            write_chunks(arrays["iq"], first, parts[-1].pop("iq"))
         progress(last - first)
     for name in parts[0]:
         arrays[name][rows] = storable(np.concatenate([part[name] for part in parts]))

@@ -28,6 +28,7 @@ __all__ = ["OUTCOME", "Chunk", "chunk_size", "draw_chunk", "measured_delays", "r
 
 OUTCOME = np.dtype([("error_km", np.float32), ("status", np.int8), ("in_ellipse", np.int8)])
 
+_FEWEST_CHUNKS, _MOST_STEPS = 96, 32
 _SKY_SCATTER_M = 11e3
 
 
@@ -39,17 +40,18 @@ class Chunk(NamedTuple):
     stop: int
 
 
-def chunk_size(study: Study) -> int:
-    """Rows that are saved together: under a second's work, or a few."""
+def _rows_at_once(study: Study) -> int:
+    """As many as keep the work's arrays small."""
     if study.depth == "waveform":
-        return max(
-            16 * rows_per_chunk(max(len(case.names) * case.samples for case in study.cases) // 2), 1
-        )
-    widest = max(len(case.names) for case in study.cases)
-    return max(
-        (1536 if any(isinstance(case.channel, Sky) for case in study.cases) else 98_304) // widest,
-        1,
-    )
+        return 4 * rows_per_chunk(max(len(case.names) * case.samples for case in study.cases) // 2)
+    links = 1536 if any(isinstance(case.channel, Sky) for case in study.cases) else 98_304
+    return max(links // max(len(case.names) for case in study.cases), 1)
+
+
+def chunk_size(study: Study) -> int:
+    """Rows that are saved together. A long study has more, which spares a cluster's scheduler."""
+    step, rows = _rows_at_once(study), len(study.cases) * len(study.points) * study.trials
+    return step * min(max(rows // (step * _FEWEST_CHUNKS), 1), _MOST_STEPS)
 
 
 def draw_chunk(study: Study, seed: int, chunk: Chunk) -> Trials:
@@ -161,7 +163,7 @@ def run_chunk(study: Study, seed: int, chunk: Chunk) -> Records:
         out["status"] = np.where(np.isfinite(bound_m), Status.OK, Status.DEGENERATE)
         return out
     heard = study.depth == "waveform" and any(each != TRUE_DELAYS for each in estimators.values())
-    step = max(chunk_size(study) // 4, 1) if heard else out.shape[-1]
+    step = _rows_at_once(study)
     for start in range(chunk.start, chunk.stop, step):
         trials = draw_chunk(study, seed, Chunk(chunk.case, start, min(start + step, chunk.stop)))
         iq = trials.iq() if heard else None
