@@ -53,7 +53,8 @@ def test_coverage(score):
     cases = [("matched prior", 10e3, matched, "93 to 97")]
     cases += [("defaults", scatter_m, {}, "at least 90") for scatter_m in (5e3, 10e3, 15e3)]
     for name, scatter_m, options, target in cases:
-        heights_m = paper.draw_heights_m(6, scatter_m, **DRAW)
+        rng = np.random.default_rng(1004)
+        heights_m = rng.uniform(250e3, 350e3, (10_000, 1)) + rng.normal(0, scatter_m, (10_000, 6))
         one_hop_s = twins.tdoa_s(twins.paths_m(PAPER, POINTS, heights_m))
         for scenario, network, delays_s in (
             ("mixed-hops", NINE, mixed(scatter_m)[0]),
