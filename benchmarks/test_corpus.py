@@ -40,7 +40,7 @@ def with_numpy(count, chunk):
 
 
 def check(maps, tdoa_s):
-    """Draws differ, so agreement is in how often PHAT finds the delay, and in the peaks' heights."""
+    """Draws differ, so agreement is in how often PHAT finds the delay, and in peaks' heights."""
     hits = np.abs((maps[:, 0].argmax(axis=1) - 204) / RATE_HZ - tdoa_s) < 1e-4
     assert hits.mean() == pytest.approx(0.45, abs=0.045)
     assert_allclose(

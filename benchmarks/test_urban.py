@@ -54,10 +54,8 @@ def sionna_scene(rt, scene):
                 add((*a, 0), (*b, height_m), (*a, height_m))
         mesh = mitsuba.Mesh(name, len(corners), len(faces))
         values = mitsuba.traverse(mesh)
-        values["vertex_positions"], values["faces"] = (
-            np.ravel(list(corners)).astype(np.float32),
-            np.ravel(faces).astype(np.uint32),
-        )
+        values["vertex_positions"] = np.ravel(list(corners)).astype(np.float32)
+        values["faces"] = np.ravel(faces).astype(np.uint32)
         values.update()
         return rt.SceneObject(mi_mesh=mesh, name=name, radio_material=materials[material])
 
@@ -86,11 +84,9 @@ def test_links(site, reported, score):
         if "DRJIT_LIBLLVM_PATH" in os.environ
         else pytest.skip("no LLVM")
     )
-    points_m, theirs, solver = (
-        site.scatter_m(site.scene, 4000, 1001),
-        sionna_scene(rt, site.scene),
-        rt.PathSolver(),
-    )
+    points_m = site.scatter_m(site.scene, 4000, 1001)
+    theirs = sionna_scene(rt, site.scene)
+    solver = rt.PathSolver()
     for index, place in enumerate(site.sensors_m.tolist()):
         theirs.add(rt.Transmitter(f"s{index}", position=place))
     for index, place in enumerate(points_m[:100].tolist()):

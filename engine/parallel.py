@@ -170,7 +170,7 @@ def spread(
     try:
         import distributed
     except ImportError as error:
-        raise SkyfixError("a cluster needs Dask: pip install 'skyfix[dask]'") from error
+        raise SkyfixError("a cluster needs Dask; install skyfix with its `dask` extra") from error
     try:
         client = distributed.Client(cluster, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -214,10 +214,8 @@ def _sweep(
             child["floor"], child["ceiling"] = math.inf, 0.0
             size += 1
         child = beams[child_of[index]]
-        one, other = (
-            _place(found, row, (first - 1) * step - reach),
-            _place(found, row, (last + 1) * step - reach),
-        )
+        one = _place(found, row, (first - 1) * step - reach)
+        other = _place(found, row, (last + 1) * step - reach)
         child["first"], child["last"] = (
             min(child["first"], one, other),
             max(child["last"], one, other),
@@ -283,13 +281,11 @@ def grow_beams(
     rooms = scratch(LANES)
     root, size, parent = beams[0], 1, -1
     root["parent"], root["edge"], root["level"], root["reflects"] = -1, 0, 0, 1
-    root["x"], root["y"], root["floor"], root["ceiling"], root["gain"] = (
-        source[0],
-        source[1],
-        -1e9,
-        1e9,
-        1.0,
-    )
+    root["x"] = source[0]
+    root["y"] = source[1]
+    root["floor"] = -1e9
+    root["ceiling"] = 1e9
+    root["gain"] = 1.0
     while walls.size and parent + 1 < size:
         parent += 1
         if not beams[parent]["reflects"] or beams[parent]["level"] >= depth:

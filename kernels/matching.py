@@ -60,12 +60,10 @@ def match_points(
 
     `columns` is (point, sensor, line). `waves` has each distance's cosine and sine by time.
     """
-    size, work, terms, logs = (
-        columns.shape[2],
-        scratch(4 * _ROW),
-        scratch(2 * MOST_LINES),
-        scratch(TIMES),
-    )
+    size = columns.shape[2]
+    work = scratch(4 * _ROW)
+    terms = scratch(2 * MOST_LINES)
+    logs = scratch(TIMES)
     work[:] = 0.0
     for place in range(chosen.size):
         logs[:] = 0.0
@@ -77,10 +75,8 @@ def match_points(
                 for m in range(1, size):
                     start, real, imag = 2 * m * TIMES + time, terms[m], terms[MOST_LINES + m]
                     a, b = a + load(waves, start) * real, b + load(waves, start + LANES) * real
-                    c, d = (
-                        c + load(waves, start + TIMES) * imag,
-                        d + load(waves, start + TIMES + LANES) * imag,
-                    )
+                    c = c + load(waves, start + TIMES) * imag
+                    d = d + load(waves, start + TIMES + LANES) * imag
                 store(logs, time, load(logs, time) - log(larger(a + c, splat(1e-6))) * weight)
                 store(
                     logs,

@@ -138,14 +138,10 @@ def most_gains(
     place = (radius * mine["foot"] + foot * mine["radius"]) * inverse
     first = larger(load(columns, 2 * size + start), splat(mine["first"]))
     last = smaller(load(columns, 3 * size + start), splat(mine["last"]))
-    slope, reduced = (
-        (foot - mine["foot"]) * inverse,
-        radius * inverse * (mine["radius"] * wavenumber),
-    )
-    secant, turn = (
-        root(slope * slope + 1.0),
-        join(load(columns, 4 * size + start), load(columns, 5 * size + start)),
-    )
+    slope = (foot - mine["foot"]) * inverse
+    reduced = radius * inverse * (mine["radius"] * wavenumber)
+    secant = root(slope * slope + 1.0)
+    turn = join(load(columns, 4 * size + start), load(columns, 5 * size + start))
     up, down = edge["half_turn"] * mine["turn"], edge["half_turn"] * mine["turn"].conjugate()
     a, b = _cotangent(conj(turn) * up), _cotangent(conj(turn) * down)
     c, d = _cotangent(turn * down), _cotangent(turn * up)

@@ -154,20 +154,14 @@ def _join(
     best: Records,
 ) -> None:
     """Offer the path that two sightings of one edge make, if its stops lie on their walls."""
-    edge, sensor, before = (
-        city.edges[mine["edge"]],
-        vector(view.sensors[their["sensor"]]),
-        their["stops"],
-    )
-    radii, their_beams = (
-        mine["radius"] + their["radius"],
-        view.beams[view.first_beams[their["sensor"]] :],
-    )
+    edge = city.edges[mine["edge"]]
+    sensor = vector(view.sensors[their["sensor"]])
+    before = their["stops"]
+    radii = mine["radius"] + their["radius"]
+    their_beams = view.beams[view.first_beams[their["sensor"]] :]
     place = (mine["foot"] * their["radius"] + their["foot"] * mine["radius"]) / radii
-    target, count = (
-        along(vector(edge["origin"]), vector(edge["along"]), place),
-        before + 1 + mine["stops"],
-    )
+    target = along(vector(edge["origin"]), vector(edge["along"]), place)
+    count = before + 1 + mine["stops"]
     if (
         max(mine["first"], their["first"]) <= place < min(mine["last"], their["last"])
         and unfold(

@@ -17,10 +17,8 @@ Array = NDArray[Any]
 
 class PositionNet(nnx.Module):
     def __init__(self, inputs: int, width: int, rngs: nnx.Rngs) -> None:
-        self.hidden, self.last = (
-            nnx.Linear(inputs, width, rngs=rngs),
-            nnx.Linear(width, 3, rngs=rngs),
-        )
+        self.hidden = nnx.Linear(inputs, width, rngs=rngs)
+        self.last = nnx.Linear(width, 3, rngs=rngs)
 
     def __call__(self, features: jax.Array) -> jax.Array:
         return self.last(jnp.tanh(self.hidden(features)))

@@ -65,7 +65,7 @@ def main() -> None:
     except ModuleNotFoundError as error:
         if error.name not in ("osmium", "shapely", "sklearn"):
             raise
-        sys.exit(f"skyfix: this needs {error.name}: pip install 'skyfix[urban]'")
+        sys.exit(f"skyfix: this needs {error.name}; install skyfix with its `urban` extra")
     except (SkyfixError, OSError) as error:
         print(f"skyfix: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

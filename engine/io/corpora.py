@@ -84,7 +84,7 @@ def create_arrays(
 
 
 def write_chunks(array: Any, first: int, values: NDArray[Any]) -> None:
-    """Samples from a chunk's start on. A chunk is their plain bytes, which Zarr would copy twice."""
+    """Samples from a chunk's start on. A chunk is their plain bytes, which Zarr copies twice."""
     size, rest = array.chunks[0], ".0" * (values.ndim - 1)
     folder = array.store.root / array.path
     whole = len(values) - len(values) % size

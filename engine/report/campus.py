@@ -83,10 +83,8 @@ def _rays(site: Site, paths: Paths) -> Figure:
 
 def _scatter(site: Site, results: xarray.Dataset) -> Figure:
     """One bandwidth's fixes, each tied to its emitter; and their errors about the origin."""
-    figure, true_m = (
-        Figure(figsize=(11, 9.5), layout="compressed"),
-        results["true_m"].to_numpy()[:_MOST_DRAWN],
-    )
+    figure = Figure(figsize=(11, 9.5), layout="compressed")
+    true_m = results["true_m"].to_numpy()[:_MOST_DRAWN]
     reach_m = 1.2 * float(results["p90_m"].sel(regressor=TDOA_ALONE).fillna(100))
     for (plan, cloud), index, colour in zip(
         figure.subplots(2, 2).T, (-1, 0), (COLOURS[1], COLOURS[0]), strict=True

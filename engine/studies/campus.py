@@ -107,10 +107,8 @@ def run_campus(
     """Train each regressor at each bandwidth, and locate the same simulated emitters with each."""
     site, seed = database.site, as_seed(seed)
     bands_hz, names = as_choices(bandwidths_hz, regressors)
-    count, known = (
-        as_count("emitters", emitters, minimum=2, maximum=20_000),
-        as_count("calibration", calibration, maximum=2000),
-    )
+    count = as_count("emitters", emitters, minimum=2, maximum=20_000)
+    known = as_count("calibration", calibration, maximum=2000)
     world, own_seed = site.world(seed, TRUE_WORLD), seed ^ 1 << 62  # training draws from `seed`
     places_m = _hidden_m(site, world, count + known, own_seed, workers)
     paths, true_m = site.trace(world, places_m, max_paths=32, workers=workers), places_m[:count]
@@ -121,10 +119,8 @@ def run_campus(
         "regressor": [*names, TDOA_ALONE],
     }
     outcomes = np.zeros((*map(len, axes.values()), count), OUTCOME)
-    positions_m, delays_s = (
-        np.empty((*outcomes.shape, 2)),
-        np.empty((len(bands_hz), count, len(site.names) - 1)),
-    )
+    positions_m = np.empty((*outcomes.shape, 2))
+    delays_s = np.empty((len(bands_hz), count, len(site.names) - 1))
     for band, bandwidth_hz in enumerate(bands_hz):
         heard = simulate(
             paths,

@@ -15,7 +15,7 @@ from skyfix.parallel import prefetched, run_chunks
 from skyfix.studies.corpus import sampler_of
 from skyfix.studies.mix import mixed_scenario
 from skyfix.studies.samples import SPLITS, Sampler, indices_of
-from skyfix.studies.scenario_files import AnyScenario, load_scenario, to_table
+from skyfix.studies.scenario_files import BUILT_IN, AnyScenario, load_scenario, to_table
 from skyfix.tdoa.delays import Pairs
 from skyfix.tdoa.evidence import evidence_of
 from skyfix.tdoa.features import MAX_LAG_S, Batch
@@ -45,9 +45,10 @@ def _evidence(iq: Complex64, tdoa_s: Float64, rate_hz: float) -> Batch:
 
 
 def is_corpus(data: object) -> bool:
-    return isinstance(data, str | PathLike) and (
-        Path(data).is_dir() or Path(data).suffix == ".zarr"
-    )
+    """A built-in scenario's name means that scenario, even beside a folder of the same name."""
+    if not isinstance(data, str | PathLike) or data in BUILT_IN:
+        return False
+    return Path(data).is_dir() or Path(data).suffix == ".zarr"
 
 
 @dataclass(frozen=True)

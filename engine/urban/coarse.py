@@ -82,10 +82,8 @@ def coarse_of(database: Database, bandwidth_hz: float) -> Coarse:
     lost = 1 - levels_db.count(axis=0) / present
     level_variance = levels_db.var(axis=0).filled(0) + _DOUBT_DB**2 * lost + _FADING_DB**2
 
-    shares, paths_m = (
-        path_shares(database.strength),
-        np.nan_to_num(database.delay_s) * np.float32(LIGHT_M_S),
-    )
+    shares = path_shares(database.strength)
+    paths_m = np.nan_to_num(database.delay_s) * np.float32(LIGHT_M_S)
     mean_m = np.average(paths_m, axis=(0, -1), weights=shares**2 + 1e-30)
     variance_m2 = np.sum(shares * (paths_m - mean_m[..., np.newaxis]) ** 2, axis=(0, -1))
     variance_m2 += (

@@ -257,10 +257,8 @@ def fill_database(
             workers=workers,
             progress=lambda done, total: progress(done, count * total),
         )
-        delay_s[number], strength[number] = (
-            paths.delay_s.swapaxes(0, 1),
-            np.abs(paths.gain).swapaxes(0, 1),
-        )
+        delay_s[number] = paths.delay_s.swapaxes(0, 1)
+        strength[number] = np.abs(paths.gain).swapaxes(0, 1)
     if np.count_nonzero(strength[0, : len(grid_m), :, 0].any(axis=1)) < 50:
         raise InputError("under 50 points of the grid lie in the open and reach a sensor")
     return Database(site, seed, points_m, delay_s, strength)

@@ -122,10 +122,8 @@ def _corners(sides: list[Side], walls: Records) -> Int64:
 
 def _edges(walls: Records, pairs: Int64) -> Records:
     zero, up = np.zeros(len(walls)), np.array([0.0, 0.0, 1.0])
-    along, outward = (
-        np.column_stack((walls["dx"], walls["dy"], zero)),
-        np.column_stack((walls["dy"], -walls["dx"], zero)),
-    )
+    along = np.column_stack((walls["dx"], walls["dy"], zero))
+    outward = np.column_stack((walls["dy"], -walls["dx"], zero))
     edges = np.zeros(len(walls) + len(pairs), EDGE)
     roofs, upright, (before, after) = edges[: len(walls)], edges[len(walls) :], pairs.T
     roofs["origin"] = np.column_stack((walls["x"], walls["y"], walls["high"]))
@@ -138,11 +136,9 @@ def _edges(walls: Records, pairs: Int64) -> Records:
     upright["wedge"] = (
         1 + np.arccos(np.sum(along[before] * along[after], axis=1).clip(-1, 1)) / np.pi
     )
-    upright["face"], upright["normal"], upright["other_normal"] = (
-        along[after],
-        outward[after],
-        outward[before],
-    )
+    upright["face"] = along[after]
+    upright["normal"] = outward[after]
+    upright["other_normal"] = outward[before]
     edges["half_turn"] = np.exp(0.5j * np.pi / edges["wedge"])
     return edges
 

@@ -78,10 +78,8 @@ def _by_music(spectra: Complex64, noise: Float64) -> tuple[Float64, NDArray[np.b
     )
     parts = np.concatenate((vectors.real, vectors.imag), axis=1).reshape(len(spectra), -1, _SPAN)
     values, directions = np.linalg.eigh(parts.mT @ parts / (BINS - _SPAN + 1))
-    values, directions = (
-        values[:, : -_MOST_ORDER - 1 : -1],
-        directions[..., : -_MOST_ORDER - 1 : -1],
-    )
+    values = values[:, : -_MOST_ORDER - 1 : -1]
+    directions = directions[..., : -_MOST_ORDER - 1 : -1]
     signal = values > np.maximum(0.1 * _WEAKEST * values[:, :1], _OVER_NOISE * noise[:, np.newaxis])
     most = max(int(signal.sum(axis=1).max()), 1)
     basis = (directions * signal[:, np.newaxis]).mT[:, :most]

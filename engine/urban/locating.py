@@ -85,10 +85,8 @@ def fused_fixes(locator: Locator, observed: Observed, windows: int = 1) -> Urban
     """From rows that hold each emitter's windows in turn."""
     observed, mode = observed.less(locator.arrays["biases"]), int(observed.blind)
     found, tdoa = locator.estimate(observed), observed.tdoa
-    (scale, tdoa_scale), (least, most) = (
-        locator.arrays["scales"][mode],
-        locator.arrays["limits"][mode],
-    )
+    (scale, tdoa_scale) = locator.arrays["scales"][mode]
+    (least, most) = locator.arrays["limits"][mode]
     own_m, own_m2, match, outside, tdoa_m, tdoa_m2 = (
         _median(each, windows)
         for each in (
@@ -112,11 +110,9 @@ def fused_fixes(locator: Locator, observed: Observed, windows: int = 1) -> Urban
     position_m[both, :2] += (gains @ gaps_m[both, :, np.newaxis])[..., 0]
     covariance_m2[both] -= gains @ own_m2[both]
     alone = basis != Basis.FUSED
-    position_m[alone, :2], position_m[alone, 2], covariance_m2[alone] = (
-        tdoa_m[alone],
-        np.nan,
-        tdoa_m2[alone],
-    )
+    position_m[alone, :2] = tdoa_m[alone]
+    position_m[alone, 2] = np.nan
+    covariance_m2[alone] = tdoa_m2[alone]
     return UrbanFixes(position_m, covariance_m2, basis, own_m, tdoa_m)
 
 
@@ -141,10 +137,8 @@ def locate(
     if not isinstance(locator, Locator):
         raise InputError("locator must be a skyfix.urban.Locator, as from train or open_locator")
     batch = as_batch("iq", iq, "sensor", "time")
-    count, (_, sensors, samples) = (
-        as_count("windows", windows, minimum=1, maximum=batch.shape[2]),
-        batch.shape,
-    )
+    count = as_count("windows", windows, minimum=1, maximum=batch.shape[2])
+    (_, sensors, samples) = batch.shape
     parts = (
         batch[..., : samples - samples % count]
         .reshape(len(batch), sensors, count, -1)

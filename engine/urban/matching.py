@@ -92,10 +92,8 @@ def _shape_scores(
     covariances: Covariances, responses: Responses, bandwidth_hz: float, chosen: Int64
 ) -> Float64:
     """One emitter's, at some points. Interleaved subsets of the bins are its snapshots."""
-    heard, (_, sensors, lines) = (
-        np.flatnonzero(np.isfinite(responses.peak_s[0])),
-        covariances.columns.shape,
-    )
+    heard = np.flatnonzero(np.isfinite(responses.peak_s[0]))
+    (_, sensors, lines) = covariances.columns.shape
     lags = (responses.peak_s[0, heard] - responses.peak_s[0, heard].min()) * bandwidth_hz
     spectra = responses.spectra[0, heard] * np.exp(
         -2j * np.pi * np.outer(lags, np.arange(BINS) / BINS)
@@ -108,10 +106,8 @@ def _shape_scores(
     diagonals = products[:, np.minimum(line + distance, lines - 1), line] * (
         line + distance < lines
     )
-    sums, table = (
-        diagonals[:, ::-1].cumsum(axis=1)[:, ::-1],
-        np.zeros((sensors, lines, 2, MOST_LINES), np.float32),
-    )
+    sums = diagonals[:, ::-1].cumsum(axis=1)[:, ::-1]
+    table = np.zeros((sensors, lines, 2, MOST_LINES), np.float32)
     table[heard, :, 0, :lines], table[heard, :, 1, :lines] = sums.real, sums.imag
     out = np.empty(len(chosen))
     match_points(covariances.columns, chosen, heard, table.ravel(), _WAVES, _LOOKS, out)

@@ -82,10 +82,8 @@ def read_signals(
     recordings = _in_order(site, paths)
     week, near_s = time_origin(recordings)
     clocks = [clock for each in recordings if (clock := fit_clock(each, week, near_s))]
-    start_s, end_s = (
-        max(each.times_s[0, 0] for each in clocks),
-        min(each.times_s[-1, 1] for each in clocks),
-    )
+    start_s = max(each.times_s[0, 0] for each in clocks)
+    end_s = min(each.times_s[-1, 1] for each in clocks)
     if len(clocks) < len(recordings) or end_s <= start_s:
         raise NoFixError("no fix: there is no time at which every sensor was recording")
     rate_hz = min(each.clip.sample_rate_hz for each in recordings)

@@ -123,10 +123,8 @@ def _sliced(
 
     def predict_slices(arrays: Arrays, prints: Float32) -> Float64:
         votes = arrays["owners"][_nearest(arrays["prints"], prints)]
-        picked, out = (
-            np.array([np.bincount(row).argmax() for row in votes]),
-            np.empty((len(prints), 3)),
-        )
+        picked = np.array([np.bincount(row).argmax() for row in votes])
+        out = np.empty((len(prints), 3))
         for index in np.unique(picked):
             own = {
                 name[5:]: values[index]

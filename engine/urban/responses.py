@@ -70,10 +70,8 @@ def resample(iq: ArrayLike, *, from_hz: float, to_hz: float) -> Complex64:
     """
     batch, step = as_batch("iq", iq, "time"), as_sample_rate(from_hz) / as_sample_rate(to_hz)
     as_number("from_hz / to_hz", step, minimum=1e-3, maximum=1e3)
-    rows, count = (
-        as_samples("iq", batch, slice(0, None)),
-        int((batch.shape[1] - 1) / step + 1e-9) + 1,
-    )
+    rows = as_samples("iq", batch, slice(0, None))
+    count = int((batch.shape[1] - 1) / step + 1e-9) + 1
     out = read(
         resampled(held(rows), np.full(len(rows), step), np.zeros(len(rows)), min(1 / step, 1)),
         0,
@@ -121,14 +119,10 @@ def _measure(
     )
     lags = _peaks(iq, sent, share, reach)
 
-    before, length = (
-        math.ceil(_BEFORE / share),
-        sent.shape[-1] + math.ceil((_BEFORE + _AFTER) / share),
-    )
-    size, places = (
-        fft.next_fast_len(length),
-        np.nan_to_num(lags).astype(int)[..., np.newaxis] - before + np.arange(length),
-    )
+    before = math.ceil(_BEFORE / share)
+    length = sent.shape[-1] + math.ceil((_BEFORE + _AFTER) / share)
+    size = fft.next_fast_len(length)
+    places = np.nan_to_num(lags).astype(int)[..., np.newaxis] - before + np.arange(length)
     cut = np.take_along_axis(iq, places.clip(0, iq.shape[-1] - 1), axis=-1) * (
         (places >= 0) & (places < iq.shape[-1])
     )
@@ -181,10 +175,8 @@ def measure_responses(
         sent = as_samples("waveform", rows, slice(0, 1))[0]
     elif batch.shape[1] < 2:
         raise InputError("without a waveform, two or more sensors are needed")
-    shortest, needed = (
-        min(batch.shape[-1], batch.shape[-1] if sent is None else sent.size),
-        BINS * _FEWEST_LINES / share,
-    )
+    shortest = min(batch.shape[-1], batch.shape[-1] if sent is None else sent.size)
+    needed = BINS * _FEWEST_LINES / share
     if shortest < needed:
         raise InputError(
             f"the signals have {shortest} samples, and this bandwidth needs {math.ceil(needed)}"

@@ -138,10 +138,8 @@ def ideal_responses(
         peak_s = delay_s[rows, :, 0].astype(float)
         lags = bandwidth_hz * np.nan_to_num(delays_s - peak_s[..., np.newaxis])
         turns, gain = -2j * np.pi * lags, gain * np.sinc(lags / BINS)
-        waves, step = (
-            (gain * np.exp(turns * CYCLES[0])).astype(np.complex64),
-            np.exp(turns / BINS).astype(np.complex64),
-        )
+        waves = (gain * np.exp(turns * CYCLES[0])).astype(np.complex64)
+        step = np.exp(turns / BINS).astype(np.complex64)
         spectra = np.empty((*peak_s.shape, BINS), np.complex64)
         for index in range(BINS):
             spectra[..., index] = waves.sum(axis=-1)

@@ -206,10 +206,8 @@ def trace(
     lit_sign = choose("wedges", wedges, {"sionna": -1.0, "continuous": 1.0})
     depth = as_count("max_depth", max_depth, maximum=MOST_STOPS)
     city = _city(scene, as_carrier(carrier_hz), horizontal, lit_sign, depth, bool(diffraction))
-    view, out = (
-        _view(city, sensors, float(points[:, 2].max(initial=0)), workers),
-        np.zeros(shape, PATH),
-    )
+    view = _view(city, sensors, float(points[:, 2].max(initial=0)), workers)
+    out = np.zeros(shape, PATH)
     outside = points[:, 2] > scene.roof_height_m(points)
 
     def work(rows: slice) -> None:

@@ -149,10 +149,8 @@ class Trainer:
             self.seed,
             self.workers,
         )
-        prints, points_m = (
-            fingerprints(responses, self.bandwidth_hz, self.workers),
-            database.points_m[seen],
-        )
+        prints = fingerprints(responses, self.bandwidth_hz, self.workers)
+        points_m = database.points_m[seen]
         if not self._known:
             return prints, points_m
         known_m, observed = self._known
@@ -173,10 +171,8 @@ class Trainer:
 
     def fit(self, regressor: str, *, slices: int = 4, width: int = 8) -> Locator:
         choose("regressor", regressor, dict.fromkeys(REGRESSORS))
-        slices, width = (
-            as_count("slices", slices, minimum=1, maximum=32),
-            as_count("width", width, minimum=1, maximum=4096),
-        )
+        slices = as_count("slices", slices, minimum=1, maximum=32)
+        width = as_count("width", width, minimum=1, maximum=4096)
         arrays: dict[str, NDArray[Any]] = self._coarse[0]._asdict() | {
             "biases": self._coarse[1],
             "grid_size": np.array(self.database.grid_size),

@@ -26,10 +26,8 @@ def test_a_small_plan_is_the_best_set_by_the_cramer_rao_bound(rng):
         bound = skyfix.cramer_rao([offered[name] for name in names], POINTS, **prior)
         return np.sqrt(np.trace(bound, axis1=1, axis2=2)).mean()
 
-    best, plan = (
-        min(itertools.combinations(offered, 4), key=mean_m),
-        plan_network(offered, POINTS, choose=4),
-    )
+    best = min(itertools.combinations(offered, 4), key=mean_m)
+    plan = plan_network(offered, POINTS, choose=4)
     assert (tuple(plan.chosen), plan.exhaustive) == (best, True)
     assert plan.mean_m == pytest.approx(mean_m(best), rel=0.01)  # a sphere against the ellipsoid
 

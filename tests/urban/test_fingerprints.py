@@ -71,11 +71,9 @@ def test_scale_batch_and_workers_change_nothing(database, locator, tmp_path):
 
 
 def test_every_regressor_learns_and_survives_a_file(database, tmp_path):
-    (true_m, made), trainer, medians_m = (
-        emitted(database),
-        Trainer(database, 4e6, None, 77, None),
-        {},
-    )
+    (true_m, made) = emitted(database)
+    trainer = Trainer(database, 4e6, None, 77, None)
+    medians_m = {}
     for name in urban.REGRESSORS[1:]:
         trainer.fit(name).save(tmp_path / "model.npz")
         found_m = locate(urban.open_locator(tmp_path / "model.npz"), made).fingerprint_m

@@ -20,10 +20,8 @@ def heard(rng, delays_us, gains, snr_db=20, trials=1):
 
 @pytest.mark.parametrize("method", ["music", "inverse", "correlation"])
 def test_five_paths_come_strongest_first(method, rng):
-    delays_us, gains = (
-        np.array([[104.3, 100.0, 109.1, 113.7, 118.2]]),
-        1e-5 * np.array([[1, 0.7, 0.5, 0.35, 0.25]]),
-    )
+    delays_us = np.array([[104.3, 100.0, 109.1, 113.7, 118.2]])
+    gains = 1e-5 * np.array([[1, 0.7, 0.5, 0.35, 0.25]])
     iq, waveform = heard(rng, delays_us, gains)
     found = urban.estimate_paths(iq, waveform=waveform, method=method, **BAND)
     assert_allclose(1e6 * found.delay_s[0], delays_us, atol=0.15)

@@ -43,10 +43,8 @@ def town(rng, count=9):
     "name", ["specular_d3", "specular_d3_H", "roof_d2", "diffraction_d1", "mixed_d2", "mixed_d3"]
 )
 def test_every_path_of_sionna_rt_is_found(name):
-    oracle, scene = (
-        json.loads((ORACLE / f"{name}.json").read_text()),
-        urban.read_scene(ORACLE / "scene.json", frame="local"),
-    )
+    oracle = json.loads((ORACLE / f"{name}.json").read_text())
+    scene = urban.read_scene(ORACLE / "scene.json", frame="local")
     solver, horizontal = oracle["settings"]["solver"], name.endswith("_H")
     for link in oracle["links"]:
         ours = trace(
@@ -128,10 +126,8 @@ def test_diffraction_closes_the_step_where_a_ray_ends(wedges, across_m, polarisa
 @pytest.mark.parametrize("seed", range(77, 81))
 def test_paths_are_the_same_both_ways_and_pass_through_nothing(seed):
     scene, places_m = town(np.random.default_rng(seed))
-    there, back = (
-        trace(scene, places_m[::2], places_m[1::2]),
-        trace(scene, places_m[1::2], places_m[::2]),
-    )
+    there = trace(scene, places_m[::2], places_m[1::2])
+    back = trace(scene, places_m[1::2], places_m[::2])
     assert set(there.kinds.flat) == {0, 1, 2, 3, 4}
     assert_allclose(np.sort(there.delay_s), np.sort(back.delay_s).swapaxes(0, 1), rtol=1e-9)
     shares = np.linspace(0.002, 0.998, 300)[:, None, None]
@@ -148,10 +144,8 @@ def test_paths_are_the_same_both_ways_and_pass_through_nothing(seed):
 def test_specular_paths_equal_a_search_over_every_chain_of_walls(rng):
     scene, places_m = town(rng, 5)
     walls, (start, *ends) = scene.geometry.walls, places_m[::-1]
-    origins, along = (
-        np.column_stack((walls["x"], walls["y"], 0 * walls["x"])),
-        np.column_stack((walls["dx"], walls["dy"], 0 * walls["x"])),
-    )
+    origins = np.column_stack((walls["x"], walls["y"], 0 * walls["x"]))
+    along = np.column_stack((walls["dx"], walls["dy"], 0 * walls["x"]))
     normals = np.cross(along, (0, 0, 1))
 
     def length_m(chain, end):
