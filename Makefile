@@ -7,9 +7,10 @@ demo: .venv/installed
 	$(BIN)/skyfix demo
 
 # The second run has the JIT off, so that an index out of bounds in a kernel is an error.
+# Kernels count on infinities and on words that wrap, which NumPy warns of.
 test: .venv/installed-dev
 	$(BIN)/pytest
-	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -m interpreted
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -m interpreted -W ignore::RuntimeWarning
 
 # mypy and import-linter cannot see through an editable install, so they get the installed layout.
 lint: .venv/installed-dev

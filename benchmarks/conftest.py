@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks.json"
 
-timings, scores = [], []
+timings, scores, scalings = [], [], []
 
 
 @pytest.fixture
@@ -55,6 +55,14 @@ def score():
     )
 
 
+@pytest.fixture
+def scaling():
+    """Record a work's seconds and megabytes at three sizes, and a peer's seconds at the first two."""
+    return lambda work, sizes, seconds, megabytes, peer_seconds=(): scalings.append(
+        {"work": work, "sizes": sizes, "s": seconds, "mb": megabytes, "peer_s": peer_seconds}
+    )
+
+
 def ratios():
     ours = {row["work"]: row for row in timings if not row["peer"]}
     return [
@@ -85,9 +93,21 @@ def pytest_terminal_summary(terminalreporter):
     write("")
     for row in scores:
         write(f"{row['what']:<72}{row['value']:>10.4g}  {row['target']}")
+    if scalings:
+        write(
+            f"\n{'Work':<52}{'Usual':>8}{'ms: one, usual, ten times':>30}{'MB':>14}  Peer over ours"
+        )
+    for row in scalings:
+        write(
+            f"{row['work']:<52}{row['sizes'][1]:>8g}"
+            + "".join(f"{1e3 * each:>10.{1 + (each < 0.01)}f}" for each in row["s"])
+            + "".join(f"{each:>7.0f}" for each in row["mb"][1:])
+            + "".join(f"{a / b:>8.1f}" for a, b in zip(row["peer_s"], row["s"], strict=False))
+        )
     machine = {"machine": platform.platform(), "cores": os.cpu_count()}
     versions = {name: version(name) for name in ("skyfix", "numba", "numpy", "scipy")}
     RESULTS.parent.mkdir(exist_ok=True)
     results = {"format": 1, **machine, "versions": versions, "speed": rows, "scores": scores}
+    results["sizes"] = scalings
     RESULTS.write_text(json.dumps(results, indent=1))
     write(f"\nSaved {RESULTS}")

@@ -1,6 +1,6 @@
 """The exceptions that skyfix raises on purpose."""
 
-__all__ = ["InputError", "NoFixError", "SkyfixError", "SolverUnavailableError"]
+__all__ = ["InputError", "NoFixError", "SkyfixError", "SolverUnavailableError", "require_format"]
 
 
 class SkyfixError(Exception):
@@ -17,3 +17,9 @@ class NoFixError(SkyfixError):
 
 class SolverUnavailableError(SkyfixError):
     """The solver that was asked for is not installed, or has no licence."""
+
+
+def require_format(file: object, found: object, known: int) -> None:
+    """Refuse a stored file of another format version."""
+    if found != known:
+        raise InputError(f"{file} has format {found!r}, and this skyfix reads {known}; upgrade it")

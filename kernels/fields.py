@@ -19,9 +19,7 @@ class Radio(NamedTuple):
     wavenumber: float
     horizontal: bool
     ground_eta: complex
-    lit_sign: (
-        float  # on what a lit face adds to a diffraction; only 1 is continuous with its reflection
-    )
+    lit_sign: float  # on a lit face's terms; only 1 is continuous with its reflection
 
 
 @inline

@@ -1,6 +1,8 @@
 """The compile policy that every kernel shares: caching, the GIL and fast-math."""
 
 import hashlib
+import tempfile
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,10 +23,24 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _cache_folder() -> str:
-    """Name the folder after all kernel sources: Numba alone misses edits to a callee's file."""
+    """Name the folder after all kernel sources: Numba alone misses edits to a callee's file.
+
+    Where it cannot be written the name is empty, or Numba would turn to folders with no such name.
+    """
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
     root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("skyfix")
-    return str(Path(root, hashlib.sha256(sources).hexdigest()[:16]))
+    folder = Path(root, hashlib.sha256(sources).hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        warnings.warn(
+            f"skyfix cannot keep its kernels in {root} ({error.strerror}), so it compiles them in "
+            "every run; set NUMBA_CACHE_DIR to a folder that can be written",
+            stacklevel=1,
+        )
+        return ""
+    return str(folder)
 
 
 _CACHE_FOLDER = _cache_folder()
@@ -35,7 +51,7 @@ def kernel(function: Function) -> Function:
     # Numba reads the setting once, while decorating, so the user's own value can go back.
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE_FOLDER
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        return numba.njit(cache=bool(_CACHE_FOLDER), **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
 

@@ -122,7 +122,7 @@ def as_floats(words: Lanes) -> Lanes:
 
 def as_words(floats: Lanes) -> Lanes:
     """The bits of floats."""
-    return floats.view(np.uint32)
+    return floats.astype(np.float32).view(np.uint32)  # NumPy widens lanes beside a float64 scalar
 
 
 def transpose(

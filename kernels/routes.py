@@ -118,7 +118,7 @@ def is_open(
 ) -> bool:
     """Whether nothing blocks a route of so many stops, and its bounces hit what they should."""
     for i in range(count, -1, -1):
-        if crossings(walls, boxes, position(route[i + 1]), position(route[i]), nothing):
+        if crossings(walls, boxes, position(route[i + 1]), position(route[i]), math.inf, nothing):
             return False
     for i in range(1, count + 1):
         stop = route[i]
@@ -136,13 +136,16 @@ def roofs_crossed(
     boxes: Records,
     route: Records,
     count: int,
+    under: float,
     below: float,
     heights: Float64,
     known: int,
 ) -> int:
-    """Add the heights, under a limit, of the roofs that a route passes in plan. Gives the count."""
-    end = known + 1
-    heights[known] = surface_at(walls, boxes, route[0]["x"], route[0]["y"])[0]
+    """Add the heights, under a limit, of the roofs that a route passes in plan. Gives the count.
+
+    `under` is the height of the roof or ground beneath the route's start.
+    """
+    end, heights[known] = known + 1, under
     for i in range(count + 1):
         first, second = route[i], route[i + 1]
         if end + 2 <= heights.size:
@@ -151,6 +154,7 @@ def roofs_crossed(
                 boxes,
                 (first["x"], first["y"], 0.0),
                 (second["x"], second["y"], 0.0),
+                below,
                 heights[end:],
             )
     for i in range(known, end):

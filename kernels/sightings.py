@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from skyfix.kernels.arrays import Float32, Float64, Records
+from skyfix.kernels.arrays import Float32, Float64, Int64, Records
 from skyfix.kernels.beams import with_room
 from skyfix.kernels.earth import Vector, along, dot
 from skyfix.kernels.elementary import conj
@@ -12,8 +12,9 @@ from skyfix.kernels.fields import angle_round, vector
 from skyfix.kernels.jit import borrowing, inline, kernel
 from skyfix.kernels.lanes import Lanes, join, larger, load, root, smaller, splat
 from skyfix.kernels.routes import MOST_STOPS, NO_PLANE, STOP, put_stop, roofs_crossed, unfold
+from skyfix.kernels.walls import surface_at
 
-__all__ = ["COLUMNS", "MOST_ROOFS", "SIGHTING", "most_gains", "sight_edges"]
+__all__ = ["COLUMNS", "MOST_ROOFS", "SIGHTING", "file_sightings", "most_gains", "sight_edges"]
 
 SIGHTING = np.dtype(
     [
@@ -27,11 +28,13 @@ SIGHTING = np.dtype(
         ("edge", np.int32),
         ("beam", np.int32),
         ("stops", np.int32),  # before the edge
-        ("sensor", np.int32),
-    ]
+    ],
+    align=True,
 )
 
-COLUMNS = ("foot", "radius", "first", "last", "turn.real", "turn.imag", "gain")
+COLUMNS = 8
+"""Foot, radius, first, last, the turn's two parts, gain and sensor, laid out for lanes."""
+
 MOST_ROOFS = 1024
 _SAMPLE_M = 1.0  # along a roof edge, when roofs to bounce off are sought
 
@@ -66,6 +69,7 @@ def _roofs_before(
     beams: Records,
     index: int,
     source: Vector,
+    under: float,
     below: float,
     route: Records,
     heights: Float64,
@@ -80,7 +84,7 @@ def _roofs_before(
         put_stop(route[0], source, 0, 0)
         put_stop(route[stops + 1], target, 0, 0)
         if unfold(walls, beams, beam["parent"], source[2], math.nan, target, route, stops, -1):
-            count = roofs_crossed(walls, boxes, route, stops, below, heights, count)
+            count = roofs_crossed(walls, boxes, route, stops, under, below, heights, count)
     return count
 
 
@@ -100,6 +104,7 @@ def sight_edges(
     `limits` are the lowest roof, and the greatest height of the paths' other ends.
     """
     route, heights, count = np.empty(MOST_STOPS + 2, STOP), np.empty(MOST_ROOFS), 0
+    under = surface_at(walls, boxes, source[0], source[1])[0]
     for index in range(1, beams.size):
         beam = beams[index]
         edge, parent, planes = edges[beam["edge"]], beams[beam["parent"]], 0
@@ -112,10 +117,27 @@ def sight_edges(
         # Only a roof edge can turn a rising ray down again.
         below = min(source[2], limits[1] if edge["along"][2] else edge["origin"][2])
         if below > limits[0]:
-            planes = _roofs_before(walls, boxes, edge, beams, index, source, below, route, heights)
+            planes = _roofs_before(
+                walls, boxes, edge, beams, index, source, under, below, route, heights
+            )
         for k in range(planes):
             count += _sight(edge, beam, parent, source[2], heights[k], out[count])
     return out, count
+
+
+@kernel
+def file_sightings(
+    own: Records, sensor: int, places: Int64, out: Records, columns: Float32
+) -> None:
+    """Put one sensor's at the next free `places` for their edge and stops, and move those on."""
+    size = columns.size // COLUMNS
+    for each in own:
+        key = MOST_STOPS * each["edge"] + each["stops"]
+        place, turn = places[key], each["turn"]
+        places[key], out[place] = place + 1, each
+        span = each["foot"], each["radius"], each["first"], each["last"]
+        for column, value in enumerate((*span, turn.real, turn.imag, each["gain"], float(sensor))):
+            columns[column * size + place] = value
 
 
 @inline
@@ -131,7 +153,7 @@ def most_gains(
 
     `columns` holds the `COLUMNS` of those, one after another.
     """
-    size = columns.size // len(COLUMNS)
+    size = columns.size // COLUMNS
     foot, radius = load(columns, start), load(columns, size + start)
     inverse = 1.0 / (radius + mine["radius"])
     # Keller's law: unrolled about the edge, the path is straight.

@@ -13,7 +13,7 @@ from skyfix.kernels.beams import BEAM, grow_beams
 from skyfix.kernels.earth import LIGHT_M_S, Vector, along
 from skyfix.kernels.fields import Radio, route_gain, vector
 from skyfix.kernels.jit import borrowing, inline, kernel
-from skyfix.kernels.lanes import LANES, store
+from skyfix.kernels.lanes import LANES, larger, splat, store, total
 from skyfix.kernels.routes import (
     EDGE_STOP,
     MOST_STOPS,
@@ -24,7 +24,8 @@ from skyfix.kernels.routes import (
     roofs_crossed,
     unfold,
 )
-from skyfix.kernels.sightings import MOST_ROOFS, SIGHTING, most_gains, sight_edges
+from skyfix.kernels.sightings import COLUMNS, MOST_ROOFS, SIGHTING, most_gains, sight_edges
+from skyfix.kernels.walls import surface_at
 
 __all__ = ["PATH", "City", "View", "trace_points", "view_from"]
 
@@ -123,6 +124,9 @@ def _specular(
     best: Records,
 ) -> None:
     walls, below = city.walls, min(sensor[2], point[2])
+    under = (
+        surface_at(walls, city.boxes, sensor[0], sensor[1])[0] if below > city.lowest_roof else 0.0
+    )
     for index in range(beams.size):
         beam, stops = beams[index], beams[index]["level"]
         if not beam["reflects"] or (stops and not _within(walls[beam["edge"]], beam, sensor)):
@@ -134,7 +138,7 @@ def _specular(
             and below > city.lowest_roof
             and unfold(walls, beams, index, point[2], math.nan, sensor, route, 1, 1)
         ):
-            planes = roofs_crossed(walls, city.boxes, route, stops, below, heights, 0)
+            planes = roofs_crossed(walls, city.boxes, route, stops, under, below, heights, 0)
         for k in range(-2, planes if stops < city.depth else -1):
             plane, count = heights[k] if k >= 0 else 0.0 if k == -1 else NO_PLANE, stops + (k > -2)
             if unfold(walls, beams, index, point[2], plane, sensor, route, 1, 1):
@@ -146,6 +150,7 @@ def _specular(
 def _join(
     city: City,
     view: View,
+    number: int,
     their: Records,
     beams: Records,
     mine: Records,
@@ -155,10 +160,10 @@ def _join(
 ) -> None:
     """Offer the path that two sightings of one edge make, if its stops lie on their walls."""
     edge = city.edges[mine["edge"]]
-    sensor = vector(view.sensors[their["sensor"]])
+    sensor = vector(view.sensors[number])
     before = their["stops"]
     radii = mine["radius"] + their["radius"]
-    their_beams = view.beams[view.first_beams[their["sensor"]] :]
+    their_beams = view.beams[view.first_beams[number] :]
     place = (mine["foot"] * their["radius"] + their["foot"] * mine["radius"]) / radii
     target = along(vector(edge["origin"]), vector(edge["along"]), place)
     count = before + 1 + mine["stops"]
@@ -192,6 +197,7 @@ def trace_points(city: City, view: View, points: Float64, chosen: Int64, out: Re
     route, heights, bounds = np.empty(MOST_STOPS + 2, STOP), np.empty(MOST_ROOFS), scratch(LANES)
     highest, least = view.sensors[:, 2].max(), np.empty(len(view.sensors), np.float32)
     theirs, starts, columns, edges = view.sightings, view.first_sightings, view.columns, city.edges
+    owners = columns[columns.size // COLUMNS * (COLUMNS - 1) :]
     for index in chosen:
         point = vector(points[index])
         beams, count, sightings, sighted = view_from(city, point, highest, beams, sightings)
@@ -200,20 +206,20 @@ def trace_points(city: City, view: View, points: Float64, chosen: Int64, out: Re
             put_stop(route[0], there, 0, 0)
             _specular(city, beams[:count], there, point, route, heights, best)
             least[sensor] = best[-1]["strength"]
+        weakest = least.min()
         for own in range(sighted):
             mine = sightings[own]
             first = MOST_STOPS * mine["edge"]
             end = starts[first + city.depth - mine["stops"]]
             for start in range(starts[first], end, LANES):
-                store(
-                    bounds,
-                    0,
-                    most_gains(mine, columns, start, edges[mine["edge"]], city.radio.wavenumber),
-                )
+                gains = most_gains(mine, columns, start, edges[mine["edge"]], city.radio.wavenumber)
+                if not total(larger(gains - weakest, splat(0.0))):
+                    continue
+                store(bounds, 0, gains)
                 for other in range(start, min(start + LANES, end)):
-                    sensor = theirs[other]["sensor"]
+                    sensor = int(owners[other])
                     if bounds[other - start] > least[sensor]:
-                        _join(
-                            city, view, theirs[other], beams, mine, point, route, out[sensor, index]
-                        )
-                        least[sensor] = out[sensor, index, -1]["strength"]
+                        best = out[sensor, index]
+                        _join(city, view, sensor, theirs[other], beams, mine, point, route, best)
+                        least[sensor] = best[-1]["strength"]
+                weakest = least.min()

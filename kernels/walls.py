@@ -48,6 +48,7 @@ BOX = np.dtype(
         ("half_x", np.float64),
         ("half_y", np.float64),
         ("top", np.float64),
+        ("lowest", np.float64),  # roof on either side of its walls
         ("first", np.int32),  # its walls
         ("last", np.int32),
         ("skip", np.int64),  # the next box that is not within it
@@ -73,17 +74,21 @@ def _meets(box: Records, x: float, y: float, dx: float, dy: float) -> bool:
 
 
 @borrowing
-def crossings(walls: Records, boxes: Records, start: Vector, end: Vector, heights: Float64) -> int:
+def crossings(
+    walls: Records, boxes: Records, start: Vector, end: Vector, below: float, heights: Float64
+) -> int:
     """How many walls a line passes through. Their heights are written, as far as there is room.
 
     With no room it stops at the first, and so tells whether the line is blocked.
+    Walls that border no roof lower than `below` may be left out.
     """
     (x, y, z), dx, dy = start, end[0] - start[0], end[1] - start[1]
     gap, lowest = _GAP_M / (math.sqrt(dx * dx + dy * dy) + _GAP_M), min(z, end[2])
     index = count = 0
     while index < boxes.size:
         box = boxes[index]
-        if box["top"] <= lowest or not _meets(box, x + 0.5 * dx, y + 0.5 * dy, 0.5 * dx, 0.5 * dy):
+        ruled_out = (box["top"] <= lowest) | (box["lowest"] >= below)
+        if ruled_out or not _meets(box, x + 0.5 * dx, y + 0.5 * dy, 0.5 * dx, 0.5 * dy):
             index = box["skip"]
             continue
         index += 1

@@ -12,7 +12,7 @@ from skyfix.models.network import Arrays, Network
 
 __all__ = ["in_blocks", "predictor"]
 
-_BLOCK = 16
+_BLOCK = 4  # larger ones are hardly faster on a CPU, and a lone pair pays for all of one
 
 
 def in_blocks(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.models.lag_net import LagNet
 from skyfix.models.network import Architecture, Network
 from skyfix.models.regressors import BRANCHES, DenseNet, PaperNet
@@ -72,11 +72,7 @@ def load_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     try:
         with safe_open(path, framework="numpy") as file:
             about = json.loads((file.metadata() or {})[_KEY])
-            if about["format"] != _VERSION:
-                raise InputError(
-                    f"{path} has format {about['format']}, and this skyfix reads {_VERSION}; "
-                    "upgrade it"
-                )
+            require_format(path, about["format"], _VERSION)
             return {name: file.get_tensor(name) for name in file.keys()}, about  # noqa: SIM118 (no dict)
     except (OSError, SafetensorError) as error:
         raise InputError(f"{path} is not a readable safetensors file: {error}") from error

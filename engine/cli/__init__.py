@@ -1,7 +1,11 @@
 """The `skyfix` command. Each subcommand imports the engine only when it runs."""
 
+import gc
+import os
 import sys
+from pathlib import Path
 
+import platformdirs
 import typer
 
 from skyfix.cli import campus, urban
@@ -21,6 +25,8 @@ from skyfix.cli.train import train
 from skyfix.errors import InputError, SkyfixError
 
 __all__ = ["main"]
+
+_YOUNG_OBJECTS = 100_000  # the usual 700 slows imports and large tables
 
 app = typer.Typer(
     help="Simulate radio channels, and locate transmitters by time difference of arrival.",
@@ -58,8 +64,17 @@ for step in (campus.demo, urban.trace, urban.train, urban.simulate, urban.locate
 app.add_typer(urban_app, name="urban")
 
 
+def _keep_compiled_networks() -> None:
+    """JAX reads these on import. They are a whole program's, so the library leaves them alone."""
+    root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("skyfix")
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(root, "jax")))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
 def main() -> None:
     """Run a command. The exit status is 2 for bad input, and 1 if there is no answer."""
+    gc.set_threshold(_YOUNG_OBJECTS)
+    _keep_compiled_networks()
     try:
         app(prog_name="skyfix")
     except ModuleNotFoundError as error:

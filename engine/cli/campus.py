@@ -68,13 +68,14 @@ def study(
         list[str] | None, typer.Option(help="With commas, or repeated; by default all.")
     ] = None,
     emitters: Annotated[int, typer.Option(help="How many are located.")] = 1000,
-    calibration: Annotated[int, typer.Option(help="How many more are known.")] = 100,
+    known_count: Annotated[int, typer.Option(help="How many more serve to calibrate.")] = 100,
     snr_db: Annotated[float, typer.Option(help="At each sensor.")] = 20.0,
     frame: site.Frame = "geographic",
     origin: site.Origin = None,
     area_m: site.Area = None,
     step_m: site.Step = 3.0,
     heights_m: site.Heights = "1.5",
+    default_height_m: site.DefaultHeight = 10.0,
     worlds: site.Worlds = 4,
     seed: Seed = 0,
     workers: Workers = None,
@@ -94,7 +95,7 @@ def study(
         listed(regressor) or REGRESSORS,
     )
     place = site.site_of(
-        buildings, sensors, carrier_mhz, frame, origin, area_m, step_m, heights_m, 10.0
+        buildings, sensors, carrier_mhz, frame, origin, area_m, step_m, heights_m, default_height_m
     )
     _run(
         place,
@@ -104,7 +105,7 @@ def study(
         bandwidths_hz=bandwidths_hz,
         regressors=regressors,
         emitters=emitters,
-        calibration=calibration,
+        calibration=known_count,
         snr_db=snr_db,
         seed=seed,
         workers=workers,

@@ -1,6 +1,5 @@
 """Options and output that the commands share."""
 
-import json
 import math
 import sys
 import threading
@@ -26,7 +25,6 @@ __all__ = [
     "print_table",
     "progress_bar",
     "progress_bars",
-    "without_nan",
 ]
 
 Seed = Annotated[int, typer.Option(help="Fixes every random draw.")]
@@ -98,18 +96,11 @@ def numbers(option: str, values: Sequence[str] | None) -> list[float]:
     return found
 
 
-def without_nan(value: Any) -> Any:
-    """Nested lists and tables, with None for each number that is not finite."""
-    if isinstance(value, dict):
-        return {key: without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def print_json(result: dict[str, Any]) -> None:
     """Print a result as strict JSON, in which NaN is null."""
-    print(json.dumps(without_nan(result), allow_nan=False))
+    from pydantic_core import to_json
+
+    print(to_json(result, inf_nan_mode="null", ensure_ascii=True).decode())
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, text: int = 0) -> None:

@@ -160,8 +160,6 @@ def locate(
     solver: Annotated[
         str | None,
         typer.Option(
-            "--solver",
-            "--method",
             help="skywave, ground-wave, one-hop, sdp and so on. By default skywave, "
             "but ground-wave for recordings below 500 kHz.",
         ),

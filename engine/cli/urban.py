@@ -43,9 +43,7 @@ def trace(
     area_m: site.Area = None,
     step_m: site.Step = 3.0,
     heights_m: site.Heights = "1.5",
-    default_height_m: Annotated[
-        float, typer.Option(help="Of buildings with neither height nor levels.")
-    ] = 10.0,
+    default_height_m: site.DefaultHeight = 10.0,
     worlds: site.Worlds = 4,
     seed: Seed = 0,
     workers: Workers = None,
@@ -112,8 +110,9 @@ def train(
     regressor: Annotated[
         str, typer.Option(help="matcher, network, nine-parameter, linear, knn or forest.")
     ] = "matcher",
-    calibration: Annotated[
-        Path | None, typer.Option(help="A table of known emitters: folder,east_m,north_m,height_m.")
+    known_emitters: Annotated[
+        Path | None,
+        typer.Option(help="To calibrate with: a table of folder,east_m,north_m,height_m."),
     ] = None,
     waveform: Waveform = None,
     slices: Annotated[
@@ -132,7 +131,9 @@ def train(
 
     _check_output(out, force)
     stored, bandwidth_hz = open_database(database), 1e6 * bandwidth_mhz
-    known = _emitters(stored.site, calibration, waveform, bandwidth_hz) if calibration else None
+    known = (
+        _emitters(stored.site, known_emitters, waveform, bandwidth_hz) if known_emitters else None
+    )
     locator = training.train(
         stored,
         bandwidth_hz=bandwidth_hz,

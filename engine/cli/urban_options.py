@@ -16,6 +16,7 @@ __all__ = [
     "Area",
     "Bandwidth",
     "Buildings",
+    "DefaultHeight",
     "Frame",
     "Heights",
     "Origin",
@@ -35,6 +36,7 @@ Area = Annotated[
 ]
 Step = Annotated[float, typer.Option(help="Between the grid's points.")]
 Heights = Annotated[str, typer.Option(help="The emitters' heights, with commas.")]
+DefaultHeight = Annotated[float, typer.Option(help="Of buildings with neither height nor levels.")]
 Worlds = Annotated[
     int, typer.Option(help="Draws of the map's errors, each of which is traced too.")
 ]

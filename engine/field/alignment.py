@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy  # which loads `signal`, half a second of work, only if it is used
+from scipy import ndimage
 
 from skyfix.channel.clips import analytic
 from skyfix.channel.signals import band_pass, filtered, held, read, shifted
@@ -146,7 +147,7 @@ def _strongest_channel_hz(wide: Aligned) -> tuple[float, float] | None:
     iq = wide.read(wide.spans_s[0, 0], min(np.diff(wide.spans_s[0])[0], (1 << 20) / wide.rate_hz))
     hz, powers = (
         np.fft.fftshift(each, -1)
-        for each in signal.welch(
+        for each in scipy.signal.welch(
             iq, wide.rate_hz, nperseg=min(size, iq.shape[1]), return_onesided=False, detrend=False
         )
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from skyfix.channel.signals import read
 from skyfix.errors import InputError
@@ -83,7 +83,7 @@ def spectrogram(recording: Recording) -> tuple[Float64, Float64, Float64]:
         0, clip.size - length, int(np.clip(2 * clip.size / length, 2, _COLUMNS))
     ).astype(int)
     pieces = np.array([read(clip.once(), start, length)[0] for start in starts.tolist()])
-    hz, powers = signal.welch(
+    hz, powers = scipy.signal.welch(
         pieces,
         clip.sample_rate_hz,
         nperseg=min(_BINS, length),

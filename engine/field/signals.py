@@ -23,6 +23,7 @@ from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, Method, as_estimator
 __all__ = ["locate", "measure_delays", "network_lag_s", "station_pairs"]
 
 _PARTNERS = 6  # on each side, so up to 13 stations make every pair
+_PAIRS_A_CHUNK = 8
 _ECHO_S = 0.008  # how much later than the first arrival the strongest may come
 
 
@@ -69,14 +70,19 @@ def measure_delays(
     )
     whole = Delays(*np.empty((2, len(batch), len(pairs))))
 
-    def work(rows: slice) -> None:
+    def work(rows: slice, columns: slice = slice(None)) -> None:
         signals = as_samples("iq", batch, rows).reshape(-1, samples)
-        firsts = np.arange(0, len(signals), count).reshape(-1, 1, 1)
-        delays = estimate(Pairs(signals, signals, (firsts + pairs).reshape(-1, 2)), rate_hz, lag_s)
+        ends = np.arange(0, len(signals), count).reshape(-1, 1, 1) + pairs[columns]
+        delays = estimate(Pairs(signals, signals, ends.reshape(-1, 2)), rate_hz, lag_s)
         for name, values in vars(delays).items():
-            getattr(whole, name)[rows] = np.reshape(values, (-1, *getattr(whole, name).shape[1:]))
+            part = getattr(whole, name)[rows, columns]
+            part[:] = np.reshape(values, part.shape)
 
-    run_chunks(work, len(batch), chunk=rows_per_chunk(count * samples), workers=workers)
+    if len(batch) == 1:  # threads share its pairs
+        batch = as_samples("iq", batch, slice(0, 1))
+        run_chunks(partial(work, slice(0, 1)), len(pairs), chunk=_PAIRS_A_CHUNK, workers=workers)
+    else:
+        run_chunks(work, len(batch), chunk=rows_per_chunk(count * samples), workers=workers)
     return whole
 
 

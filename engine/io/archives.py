@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.io.files import require_space, staged
 
 __all__ = ["read_archive", "write_archive"]
@@ -46,8 +46,5 @@ def read_archive(
         raise InputError(f"{path} is not a skyfix {kind}") from error
     if found != kind:
         raise InputError(f"{path} is a {found}, not a {kind}")
-    if version != _VERSION:
-        raise InputError(
-            f"{path} has format {version}, and this skyfix reads {_VERSION}; upgrade it"
-        )
+    require_format(path, version, _VERSION)
     return about, arrays

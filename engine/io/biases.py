@@ -1,10 +1,11 @@
 """Receivers' timing biases: a table of `name,bias_us` under a line that gives its format."""
 
+import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
-from skyfix.errors import InputError
+from skyfix.errors import require_format
 from skyfix.io import stations
 from skyfix.io.files import staged
 from skyfix.io.tables import read_table, write_table
@@ -28,10 +29,8 @@ def read_biases(path: str | PathLike[str]) -> dict[str, float]:
     table = read_table(
         Path(path), {"name": stations.SPELLINGS["name"], "bias_us": "bias_us"}, {"name", "bias_us"}
     )
-    if _TITLE in table.title and table.title.split(_TITLE)[1].split()[0].strip('",;') != str(
-        _VERSION
-    ):
-        raise InputError(f"{path} is of a later format than this skyfix reads; upgrade it")
+    if stated := re.search(rf"{_TITLE}(\d+)", table.title):
+        require_format(path, int(stated[1]), _VERSION)
     biases_s: dict[str, float] = {}
     for row in table.rows:
         if row[1]["name"].casefold() in map(str.casefold, biases_s):

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.io.files import read_text, staged
 from skyfix.io.settings import build
 from skyfix.ionosphere.calibration import Calibration
@@ -30,10 +30,7 @@ def read_calibration(path: str | PathLike[str]) -> Calibration:
         raise InputError(f"{path} is not a calibration: it is not JSON ({error})") from error
     if not isinstance(table, dict) or _KEY not in table:
         raise InputError(f"{path} is not a calibration from `skyfix calibrate`")
-    if (version := table.pop(_KEY)) != _VERSION:
-        raise InputError(
-            f"{path} has format {version!r}, and this skyfix reads {_VERSION}; upgrade it"
-        )
+    require_format(path, table.pop(_KEY), _VERSION)
     try:
         return build(Calibration, table)
     except InputError as error:

@@ -11,13 +11,13 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.io.files import write_uncached
 
 if TYPE_CHECKING:
     import xarray
 
-__all__ = ["create_arrays", "open_corpus", "read_settings", "seal", "storable", "write_chunks"]
+__all__ = ["corpus_settings", "create_arrays", "open_corpus", "seal", "storable", "write_chunks"]
 
 _KEY, _VERSION = "skyfix_corpus", 1
 
@@ -104,7 +104,7 @@ def seal(path: Path) -> None:
         zarr.consolidate_metadata(path)  # without it, xarray warns
 
 
-def read_settings(path: Path) -> dict[str, Any] | None:
+def corpus_settings(path: Path) -> dict[str, Any] | None:
     """What a corpus, whole or not, was made with; None if this is no corpus."""
     try:
         settings = dict(zarr.open_group(path, mode="r").attrs)
@@ -121,7 +121,7 @@ def open_corpus(path: str | PathLike[str]) -> "xarray.Dataset":
     """Open a whole corpus, lazily."""
     import xarray
 
-    settings = read_settings(Path(path))
+    settings = corpus_settings(Path(path))
     if settings is None or _KEY not in settings:
         unfinished = settings is not None or Path(f"{Path(path)}.partial").exists()
         reason = (
@@ -130,8 +130,5 @@ def open_corpus(path: str | PathLike[str]) -> "xarray.Dataset":
             else "is not a skyfix corpus"
         )
         raise InputError(f"{path} {reason}")
-    if settings[_KEY] != _VERSION:
-        raise InputError(
-            f"{path} has format {settings[_KEY]}, and this skyfix reads {_VERSION}; upgrade it"
-        )
+    require_format(path, settings[_KEY], _VERSION)
     return xarray.open_dataset(path, engine="zarr", cache=False)

@@ -10,12 +10,12 @@ import numpy as np
 from skyfix.checks import MAX_STATIONS
 from skyfix.errors import InputError
 from skyfix.geodesy import LIGHT_M_S
-from skyfix.io.tables import Row, Table, read_table
+from skyfix.io.tables import SECONDS, Row, Table, read_table
 from skyfix.kernels.arrays import Float64, Int64
 
 __all__ = ["DelayTable", "read_delays"]
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "km": 1e3 / LIGHT_M_S, "m": 1 / LIGHT_M_S}
+_SECONDS = SECONDS | {"km": 1e3 / LIGHT_M_S, "m": 1 / LIGHT_M_S}
 _SPELLINGS = {
     "fix": r"fix(_?(id|name|no|number))?",
     "station": r"(station|receiver)(_?name)?",

@@ -1,12 +1,11 @@
 """GeoJSON (RFC 7946): longitude first, from -180 to 180, and no NaN."""
 
-import json
-import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_json
 
 from skyfix.kernels.arrays import Float64
 
@@ -16,14 +15,10 @@ Feature = dict[str, Any]
 
 
 def _feature(kind: str, coordinates: Any, properties: Mapping[str, Any]) -> Feature:
-    known = {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in properties.items()
-    }
     return {
         "type": "Feature",
         "geometry": {"type": kind, "coordinates": coordinates},
-        "properties": known,
+        "properties": dict(properties),
     }
 
 
@@ -45,7 +40,5 @@ def polygon(ring_deg: Float64, properties: Mapping[str, Any]) -> Feature:
 
 
 def write_geojson(path: Path, features: Iterable[Feature]) -> None:
-    path.write_text(
-        json.dumps({"type": "FeatureCollection", "features": list(features)}, allow_nan=False),
-        encoding="utf-8",
-    )
+    collection = {"type": "FeatureCollection", "features": list(features)}
+    path.write_bytes(to_json(collection, inf_nan_mode="null"))

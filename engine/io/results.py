@@ -5,7 +5,7 @@ from pathlib import Path
 
 import xarray
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.io.files import staged
 
 __all__ = ["open_results", "write_results"]
@@ -27,8 +27,7 @@ def open_results(path: str | PathLike[str]) -> xarray.Dataset:
         results = xarray.load_dataset(file, engine="netcdf4")
     except OSError as error:
         raise InputError(f"{file} holds no finished study: {error.strerror}") from error
-    if results.attrs.get(_KEY) != _VERSION:
-        raise InputError(
-            f"{file} has format {results.attrs.get(_KEY)}, and this skyfix reads {_VERSION}"
-        )
+    if _KEY not in results.attrs:
+        raise InputError(f"{file} was not written by skyfix")
+    require_format(file, int(results.attrs[_KEY]), _VERSION)
     return results

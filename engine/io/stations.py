@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from skyfix.errors import InputError
-from skyfix.io.tables import Row, Table, read_table
+from skyfix.io.tables import SECONDS, Row, Table, read_table
 
 __all__ = ["SPELLINGS", "Station", "position_in", "read_station_table", "read_stations"]
 
@@ -26,7 +26,6 @@ _OF_RECORDINGS = {
     "centre_hz": r"((cent(re|er)|carrier)(_freq(uency)?)?|freq(uency)?)(_[km]?hz)?",
 }
 _HERTZ = {"hz": 1.0, "khz": 1e3, "mhz": 1e6}
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,16 +75,16 @@ def _start(table: Table, row: Row) -> np.datetime64 | float | None:
     if not (text := row[1].get("start")):
         return None
     unit = table.headers["start"].rpartition("_")[2]
-    if unit in _SECONDS:
+    if unit in SECONDS:
         # A number that large is Unix time, whose nanoseconds a float would lose.
-        if abs(value := table.number(row, "start") * _SECONDS[unit]) < 3e5:
+        if abs(value := table.number(row, "start") * SECONDS[unit]) < 3e5:
             return value
         if not 1e8 < value < 3e9:
             raise table.error(
                 row, f"start {text} is neither Unix time nor an offset of under three days"
             )
         return np.datetime64(
-            int(Decimal(text.replace(",", ".")) * round(1e9 * _SECONDS[unit])), "ns"
+            int(Decimal(text.replace(",", ".")) * round(1e9 * SECONDS[unit])), "ns"
         )
     if not re.search(r"\d[T ]\d", text.upper()):
         raise table.error(

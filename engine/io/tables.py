@@ -14,7 +14,10 @@ from skyfix.checks import as_instant
 from skyfix.errors import InputError
 from skyfix.io.files import read_text
 
-__all__ = ["Row", "Table", "read_table", "write_table"]
+__all__ = ["SECONDS", "Row", "Table", "read_table", "write_table"]
+
+SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+"""In each unit that may end a header."""
 
 _LIMIT_MB = 200
 _SEPARATORS = (",", ";", "\t", "|", " ")

@@ -98,6 +98,12 @@ def cumulative(errors_km: Mapping[str, Float64], unit: str = "km") -> Figure:
     return figure
 
 
+def _median_interval(errors: Float64) -> Float64:
+    """By ranks. Matplotlib's is symmetric, and can end below zero, off a logarithmic axis."""
+    half = min(0.98 / np.sqrt(max(errors.size, 1)), 0.25)
+    return np.quantile(errors, (0.5 - half, 0.5 + half)) if errors.size else np.full(2, np.nan)
+
+
 def box_plot(errors_km: Mapping[str, Float64]) -> Figure:
     """Notched boxes, whiskers at 5 and 95 %, and some 300 trials as dots."""
     figure = Figure(figsize=(11, 1.2 + 0.5 * len(errors_km)), layout="constrained")
@@ -107,6 +113,7 @@ def box_plot(errors_km: Mapping[str, Float64]) -> Figure:
     axes.boxplot(
         found,
         notch=True,
+        conf_intervals=[_median_interval(each) for each in found],
         whis=(5, 95),
         showfliers=False,
         orientation="horizontal",

@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 from skyfix.checks import as_count
 from skyfix.errors import InputError
 from skyfix.io.corpora import (
+    corpus_settings,
     create_arrays,
     open_corpus,
-    read_settings,
     seal,
     storable,
     write_chunks,
@@ -71,7 +71,7 @@ def _matches(path: Path, settings: dict[str, Any], force: bool) -> bool:
     """Whether a corpus with these settings is there. Anything else must be a corpus, and forced."""
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return False
-    found = read_settings(path)
+    found = corpus_settings(path)
     if found is None:
         raise InputError(f"{path} exists, and is not a skyfix corpus; choose another name")
     differing = [
@@ -169,7 +169,7 @@ def write_corpus(
 
 def sampler_of(path: Path) -> Sampler:
     """What makes a corpus's samples, with their I/Q."""
-    settings = read_settings(path) or {}
+    settings = corpus_settings(path) or {}
     if settings["generator"] != GENERATOR:
         raise InputError(
             f"{path} was not drawn by this version of the simulator, "

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skyfix.errors import InputError
-from skyfix.io.corpora import open_corpus, read_settings
+from skyfix.io.corpora import corpus_settings, open_corpus
 from skyfix.kernels.arrays import Complex64, Float64, Int64
 from skyfix.parallel import prefetched, run_chunks
 from skyfix.studies.corpus import sampler_of
@@ -164,7 +164,7 @@ def open_origin(data: AnyScenario, seed: int) -> Origin:
         scenario = load_scenario(data)
         stored = _made_by(Sampler(scenario, seed, iq=True, augment=True))
         return Origin(to_table(scenario), seed, scenario.sample_rate_hz, scenario.samples, stored)
-    corpus, settings = open_corpus(data), read_settings(Path(data)) or {}
+    corpus, settings = open_corpus(data), corpus_settings(Path(data)) or {}
     made = None if "iq" in corpus else sampler_of(Path(data))
 
     def read(indices: Int64, names: tuple[str, ...]) -> Batch:

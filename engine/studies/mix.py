@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy import signal
+import scipy
 
 from skyfix.channel.clips import Clip
 from skyfix.channel.impairments import Impairments, Interferer
@@ -88,12 +88,12 @@ def _voice(number: int, rate_hz: float) -> Clip:
         sound = np.sin((2 * count + 1) * np.pi * turns) / np.sin(np.pi * turns) - 1
         sound = sound * (rng.random() > 0.2) + rng.normal(size=size) * 0.1 * math.sqrt(count)
         peaks = (
-            signal.iirpeak(rng.uniform(*band), 5, rate_hz)
+            scipy.signal.iirpeak(rng.uniform(*band), 5, rate_hz)
             for band in ((300, 800), (900, 2000), (2100, 3200))
         )
         sound = np.sum(
             [
-                gain * signal.lfilter(*peak, sound)
+                gain * scipy.signal.lfilter(*peak, sound)
                 for gain, peak in zip((1, 0.5, 0.25), peaks, strict=True)
             ],
             axis=0,

@@ -15,7 +15,7 @@ from skyfix.channel.clips import Clip
 from skyfix.channel.noises import Noise
 from skyfix.channel.sources import SOURCES, Source
 from skyfix.checks import as_times, choose
-from skyfix.errors import InputError
+from skyfix.errors import InputError, require_format
 from skyfix.io.calibrations import read_calibration
 from skyfix.io.files import read_text
 from skyfix.io.settings import build
@@ -120,11 +120,8 @@ def _with_space_weather(table: dict[str, Any], folder: Path) -> dict[str, Any]:
 def from_table(table: Mapping[str, Any], source: str, folder: Path) -> Scenario:
     """Check a scenario's settings. Files that they name are sought from `folder`."""
     settings = dict(table)
+    require_format(source, settings.pop("format", FORMAT), FORMAT)
     try:
-        if (version := settings.pop("format", FORMAT)) != FORMAT:
-            raise InputError(
-                f"its format is {version!r}, and this skyfix reads {FORMAT}; upgrade it"
-            )
         if "time" in settings:
             settings["time"] = as_times("time", settings["time"]).item()
         return build(Scenario, resolved("", _with_space_weather(settings, folder), folder))

@@ -78,8 +78,9 @@ def _straightened(sides: list[Side]) -> list[Side]:
     return joined
 
 
-def _tree(ends_m: Float64, tops_m: Float64) -> tuple[Int64, Records]:
-    """The walls' order, and the boxes round them."""
+def _tree(ends_m: Float64, levels_m: Float64) -> tuple[Int64, Records]:
+    """The walls' order, and the boxes round them. `levels_m` (wall, 2) are behind and before."""
+    roofs_m = np.where(levels_m > 0, levels_m, np.inf)
     order, middles_m, boxes = np.arange(len(ends_m)), ends_m.mean(axis=1), list[Any]()
 
     def split(first: int, last: int) -> None:
@@ -94,7 +95,8 @@ def _tree(ends_m: Float64, tops_m: Float64) -> tuple[Int64, Records]:
         boxes[place] = (
             *(low + high) / 2,
             *(high - low) / 2 + 1e-5,
-            tops_m[own].max(),
+            levels_m[own].max(),
+            roofs_m[own].min(),
             first,
             last,
             len(boxes),
@@ -148,7 +150,7 @@ def geometry_of(footprints: Sequence[Any], heights_m: Float64) -> Geometry:
     sides = _straightened(_sides(footprints, heights_m)) if len(footprints) else []
     ends_m = np.array([side[:2] for side in sides]).reshape(-1, 2, 2)
     owners = np.array([side[2:] for side in sides], np.int64).reshape(-1, 2)
-    order, boxes = _tree(ends_m, heights_m[owners[:, 0]])
+    order, boxes = _tree(ends_m, np.append(heights_m, 0)[owners])
     ends_m, owners, walls = ends_m[order], owners[order], np.zeros(len(order), WALL)
     steps_m = ends_m[:, 1] - ends_m[:, 0]
     walls["length"] = np.hypot(*steps_m.T)

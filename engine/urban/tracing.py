@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,12 @@ from skyfix.checks import MAX_STATIONS, as_count, as_number, choose
 from skyfix.errors import InputError
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.files import total_memory
-from skyfix.kernels.arrays import Complex64, Float32, Float64, Records
+from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64, Records
 from skyfix.kernels.beams import BEAM
 from skyfix.kernels.fields import TRANSITION_END, Radio
 from skyfix.kernels.lanes import LANES
 from skyfix.kernels.routes import MOST_STOPS
-from skyfix.kernels.sightings import COLUMNS, SIGHTING
+from skyfix.kernels.sightings import COLUMNS, SIGHTING, file_sightings
 from skyfix.kernels.tracer import PATH, City, View, trace_points, view_from
 from skyfix.parallel import prefetched, run_chunks
 from skyfix.urban.materials import permittivity
@@ -140,30 +139,26 @@ def _in_lanes(columns: Iterable[NDArray[Any]]) -> Float32:
 
 
 def _view(city: City, sensors_m: Float64, highest_m: float, workers: int | None) -> View:
-    def look(sensor: int) -> tuple[Records, Records]:
+    def look(sensor: int) -> tuple[Records, Records, Int64]:
         tables = np.empty(1, BEAM), np.empty(1, SIGHTING)
         beams, count, sightings, sighted = view_from(
             city, tuple(sensors_m[sensor]), highest_m, *tables
         )
-        sightings["sensor"][:sighted] = sensor
-        return beams[:count].copy(), sightings[:sighted].copy()
+        parents = np.count_nonzero(beams["level"][:count] < city.depth)  # no path needs the rest
+        keys = MOST_STOPS * sightings["edge"][:sighted] + sightings["stops"][:sighted]
+        counts = np.bincount(keys, minlength=MOST_STOPS * len(city.edges))
+        return beams[:parents].copy(), sightings[:sighted], counts
 
-    beams, parts = zip(
+    beams, parts, counts = zip(
         *prefetched(look, range(len(sensors_m)), ahead=len(sensors_m), workers=workers), strict=True
     )
-    sightings = np.concatenate(parts)
-    keys = MOST_STOPS * sightings["edge"] + sightings["stops"]
-    sightings = sightings.take(np.argsort(keys, kind="stable"))
-    starts = np.append(0, np.cumsum(np.bincount(keys, minlength=MOST_STOPS * len(city.edges))))
-    columns = _in_lanes(attrgetter(*COLUMNS)(sightings.view(np.recarray)))
-    return View(
-        sensors_m,
-        np.concatenate(beams),
-        np.cumsum([0, *map(len, beams)]),
-        sightings,
-        columns,
-        starts,
-    )
+    starts = np.append(0, np.cumsum(sum(counts)))
+    sightings, places = np.empty(starts[-1], SIGHTING), starts.copy()
+    columns = np.ones(COLUMNS * (len(sightings) + LANES), np.float32)
+    for sensor, own in enumerate(parts):
+        file_sightings(own, sensor, places, sightings, columns)
+    first_beams = np.cumsum([0, *map(len, beams)])
+    return View(sensors_m, np.concatenate(beams), first_beams, sightings, columns, starts)
 
 
 def trace(

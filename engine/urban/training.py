@@ -95,9 +95,11 @@ class Trainer:
         known_m, observed = self._known
         # Multipath gives a sensor a bias of its own, which the same places show in every world.
         database, nearest = self.database, KDTree(grid_m).query(known_m)[1]
-        rays = (np.concatenate(each[:, nearest]) for each in (database.delay_s, database.strength))
+        delay_s, strength = (
+            np.concatenate(each[:, nearest]) for each in (database.delay_s, database.strength)
+        )
         control = ideal_responses(
-            next(rays), next(rays), self.bandwidth_hz, database.site.errors, self.seed, self.workers
+            delay_s, strength, self.bandwidth_hz, database.site.errors, self.seed, self.workers
         )
         usual = coarse.residuals(
             control.centred(self.bandwidth_hz), grid_m, np.tile(known_m, (len(database.delay_s), 1))

@@ -200,7 +200,7 @@ def test_the_commands_go_from_a_database_to_a_fix(database, tmp_path, run_cli):
     )
     waveform = "--waveform", tmp_path / "40_10/sent/waveform.sigmf-meta"
     training = "urban", "train", stored, "--bandwidth-mhz", 4, "--out", model
-    assert run_cli(*training, "--calibration", tmp_path / "known.csv", *waveform)[0] == 0
+    assert run_cli(*training, "--known-emitters", tmp_path / "known.csv", *waveform)[0] == 0
     assert "exists already" in run_cli(*training)[2]
 
     files = sorted(tmp_path.glob("40_10/*.sigmf-*"))
