@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint wheel bench clean
 
 demo: .venv/installed
 	$(BIN)/skyfix demo
@@ -21,11 +21,16 @@ lint: .venv/installed-dev
 	cd build/lint && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p skyfix
 	cd build/lint && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
+wheel: | $(BIN)/python
+	rm -rf build/lib dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	PYTHON=$(PYTHON) .ci/try-install "$(CURDIR)"/dist/*.whl
+
 bench: .venv/installed-bench
 	$(BIN)/pytest benchmarks -q --benchmark-quiet $(BENCH)
 
 clean:
-	rm -rf .venv build skyfix-demo *.egg-info
+	rm -rf .venv build dist skyfix-demo *.egg-info
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

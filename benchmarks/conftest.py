@@ -57,7 +57,7 @@ def score():
 
 @pytest.fixture
 def scaling():
-    """Record a work's seconds and megabytes at three sizes, and a peer's seconds at the first two."""
+    """Record a work's seconds and megabytes at three sizes, and a peer's seconds at two."""
     return lambda work, sizes, seconds, megabytes, peer_seconds=(): scalings.append(
         {"work": work, "sizes": sizes, "s": seconds, "mb": megabytes, "peer_s": peer_seconds}
     )

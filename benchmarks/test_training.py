@@ -3,6 +3,7 @@
 PyTorch is not in the `bench` extra. Without it, or without a GPU, the timings are skipped.
 """
 
+import json
 import time
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import skyfix
+from benchmarks.clock import command
 from skyfix.models.network import Architecture
 from skyfix.models.weights import build_network, parameter_count
 
@@ -17,6 +19,7 @@ torch = pytest.importorskip("torch")
 nn = torch.nn
 
 WORK, SAMPLES, BATCH = "A training sample of the paper's network", 96_000, 64
+ON_A_CPU = "The same on a CPU, on every core"
 needs_gpu = pytest.mark.skipif(jax.default_backend() != "gpu", reason="JAX sees no GPU")
 
 
@@ -90,6 +93,15 @@ def test_the_twin_has_our_size_and_trains():
     )
     assert sum(each.numel() for each in Twin().parameters()) == parameter_count(ours)
     assert twin_epochs_s(4, 2, "cpu").size == 3
+
+
+def test_an_epoch_on_a_cpu(tmp_path, reported):
+    """Ours is in float32 there."""
+    options = "--model", "paper", "--samples", 256, "--epochs", 5, "--out", tmp_path, "--json"
+    history = json.loads(command("train", "iri", *options).output)["history"]
+    assert len(history) == 5
+    reported(ON_A_CPU, [each["seconds"] / 256 for each in history[1:]])
+    reported(ON_A_CPU, twin_epochs_s(256, BATCH, "cpu")[1:] / 256, peer="PyTorch, eager", target=1)
 
 
 @needs_gpu

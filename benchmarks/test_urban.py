@@ -14,9 +14,9 @@ from scipy import signal
 from benchmarks.clock import command, seconds
 from skyfix import urban
 from skyfix.studies.campus import CAMPUS_AREA_M, CAMPUS_SENSORS_M
-from skyfix.urban.database import as_site
 from skyfix.urban.impulses import resolve_paths
 from skyfix.urban.responses import CYCLES, measure_responses
+from skyfix.urban.sites import as_site
 from tests.conftest import real_data
 from tests.urban.test_impulses import BAND, heard
 

@@ -1,19 +1,18 @@
 """The one place where work is spread over cores."""
 
-import ctypes
 import os
-import platform
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from importlib.metadata import version
 from typing import TypeVar
 
 import numpy as np
 
+from skyfix.allocator import undo_dask_trimming
 from skyfix.checks import as_count
 from skyfix.errors import InputError, SkyfixError
 
@@ -32,7 +31,6 @@ Result = TypeVar("Result")
 
 _CHUNK_SAMPLES = 250_000  # 2 MB of I/Q: under a millisecond of work, and still in the cache
 _CONNECT_S = 10
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def rows_per_chunk(samples_per_row: int) -> int:
@@ -134,23 +132,12 @@ def in_processes(function: Callable[[Item], Result], workers: int) -> Callable[[
     return lambda item: executor.submit(function, item).result()
 
 
-@cache
-def _reuse_memory() -> None:
-    """Dask has glibc hand every freed array back to the system, which costs a third of our speed.
-
-    These are the thresholds that glibc would have settled on by itself.
-    """
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" in os.environ:
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
-
-
 def _on_worker(function: Callable[[Item], Result], expected: str, item: Item) -> Result:
     if version("skyfix") != expected:
         raise SkyfixError(
             f"a worker has skyfix {version('skyfix')}, not {expected}; results would differ"
         )
-    _reuse_memory()
+    undo_dask_trimming()
     return function(item)
 
 

@@ -20,7 +20,7 @@ from skyfix.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from skyfix.urban.database import Site
+    from skyfix.urban.sites import Site
 
 __all__ = ["demo", "study"]
 

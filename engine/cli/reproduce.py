@@ -22,10 +22,13 @@ def reproduce(
     json: Json = False,
 ) -> None:
     """Redo the HF paper's figures and tables, with our numbers beside its own."""
+    from skyfix.allocator import keep_all_memory
     from skyfix.checks import choose
     from skyfix.report.reproduce import tables_of, write_report
     from skyfix.studies.reproduce import SIZES, run_reproduction
 
+    if size == "quick":
+        keep_all_memory()
     with progress_bars() as progress:
         outcome = run_reproduction(
             choose("--size", size, SIZES), out, seed=seed, workers=workers, progress=progress

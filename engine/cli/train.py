@@ -51,9 +51,12 @@ def train(
     """Train or fine-tune a delay model, on a GPU if JAX sees one."""
     import jax
 
+    from skyfix.allocator import keep_all_memory
     from skyfix.report.delays import learning_curve
     from skyfix.studies import training
 
+    if str(model).startswith("paper"):
+        keep_all_memory()
     with progress_bars() as progress:
         trained = training.train(
             data,

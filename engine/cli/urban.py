@@ -10,7 +10,7 @@ from skyfix.cli.common import Force, Json, Seed, Workers, numbers, print_json, p
 from skyfix.errors import InputError, NoFixError
 
 if TYPE_CHECKING:
-    from skyfix.urban.database import Site
+    from skyfix.urban.sites import Site
     from skyfix.urban.training import Emitters
 
 __all__ = ["locate", "simulate", "trace", "train"]

@@ -10,7 +10,7 @@ from skyfix.cli.sky_options import position
 from skyfix.errors import InputError
 
 if TYPE_CHECKING:
-    from skyfix.urban.database import Site
+    from skyfix.urban.sites import Site
 
 __all__ = [
     "Area",
@@ -56,9 +56,9 @@ def site_of(
 ) -> "Site":
     """With no table of sensors, those and the area are the campus study's."""
     from skyfix.studies.campus import CAMPUS_AREA_M, CAMPUS_SENSORS_M
-    from skyfix.urban.database import as_site
     from skyfix.urban.scenes import read_scene
     from skyfix.urban.sensors import read_places
+    from skyfix.urban.sites import as_site
 
     if not 30 <= carrier_mhz <= 100_000:
         raise InputError(

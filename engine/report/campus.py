@@ -18,8 +18,8 @@ from skyfix.io.tables import write_table
 from skyfix.report.figures import COLOURS, Panel, cumulative, curves, plain
 from skyfix.report.pages import data_uri, write_page
 from skyfix.studies.campus import TDOA_ALONE, Campus
-from skyfix.urban.database import Site
 from skyfix.urban.locating import Basis, UrbanFixes
+from skyfix.urban.sites import Site
 from skyfix.urban.tracing import Paths
 
 __all__ = ["summary_table", "write_fix_report", "write_report"]

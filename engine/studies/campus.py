@@ -16,12 +16,13 @@ from skyfix.geodesy import LIGHT_M_S
 from skyfix.kernels.arrays import Float64
 from skyfix.studies.outcomes import OUTCOME
 from skyfix.studies.statistics import STATISTICS, summarise
-from skyfix.urban.database import Database, Site, as_site
+from skyfix.urban.database import Database
 from skyfix.urban.locating import Basis, fused_fixes
 from skyfix.urban.locators import REGRESSORS
 from skyfix.urban.observing import observe
 from skyfix.urban.scenes import Scene, read_scene
 from skyfix.urban.signals import as_bandwidth, simulate
+from skyfix.urban.sites import Site, as_site
 from skyfix.urban.tracing import Paths
 from skyfix.urban.training import Emitters, Trainer
 

@@ -12,12 +12,12 @@ from skyfix.io.archives import read_archive, write_archive
 from skyfix.kernels.arrays import Float64
 from skyfix.parallel import gather_chunks
 from skyfix.urban.coarse import Coarse
-from skyfix.urban.database import Site
 from skyfix.urban.features import Scaling
 from skyfix.urban.matching import Covariances, Shortlists, shortlists
 from skyfix.urban.observing import Observed
 from skyfix.urban.regressors import BASELINES
 from skyfix.urban.responses import Responses
+from skyfix.urban.sites import Site
 
 __all__ = ["DEFAULT_REGRESSOR", "REGRESSORS", "Estimates", "Locator", "open_locator"]
 

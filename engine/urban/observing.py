@@ -14,9 +14,9 @@ from skyfix.geodesy import LIGHT_M_S
 from skyfix.kernels.arrays import Float32, Float64, Int64
 from skyfix.solvers import LocalFixes, Status, solve_local
 from skyfix.tdoa import estimate_tdoa
-from skyfix.urban.database import Site
 from skyfix.urban.features import fingerprints
 from skyfix.urban.responses import Responses, measure_responses
+from skyfix.urban.sites import Site
 
 __all__ = ["Observed", "observe"]
 

@@ -19,11 +19,11 @@ from skyfix.io.recordings import Recording
 from skyfix.io.sigmf_files import files_of, geolocation, write_sigmf
 from skyfix.io.signals import open_signal
 from skyfix.kernels.arrays import Complex64
-from skyfix.urban.database import Site
 from skyfix.urban.locating import UrbanFixes, locate
 from skyfix.urban.locators import Locator
 from skyfix.urban.responses import resample
 from skyfix.urban.signals import Heard
+from skyfix.urban.sites import Site
 
 __all__ = ["locate_recordings", "read_signals", "read_waveform", "write_recordings"]
 

@@ -81,3 +81,11 @@ def test_the_paper_scenario_comes_near_its_floor_with_honest_ellipses():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         locate(**{"iq": np.ones((6, 999)), **arguments}, stations_deg=PAPER, sample_rate_hz=RATE_HZ)
+
+
+def test_a_lone_segment_gives_what_it_does_in_a_batch_on_any_threads(rng):
+    iq = np.array([heard(rng), heard(rng)])
+    together = locate(iq, PAPER, sample_rate_hz=RATE_HZ)
+    alone = [locate(iq[1], PAPER, sample_rate_hz=RATE_HZ, workers=each) for each in (1, 3)]
+    assert_array_equal(alone[0].covariance_m2, alone[1].covariance_m2)
+    assert alone[0].error_m((together.lat_deg[1], together.lon_deg[1])) < 1

@@ -238,3 +238,9 @@ def test_weights_that_do_not_fit_are_refused_by_name(tmp_path):
 def test_bad_input_is_named(options, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train(out=tmp_path, **options)
+
+
+def test_a_built_in_scenario_wins_over_a_folder_of_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pair").mkdir()
+    assert len(skyfix.evaluate("pair", ["gcc-phat"], snr_db=[10], count=4)) == 1

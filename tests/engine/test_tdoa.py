@@ -7,7 +7,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize
 
-from skyfix import ESTIMATORS, Delays, InputError, Mode, apply_channel, estimate_tdoa, gcc_maps
+from skyfix import (
+    ESTIMATORS,
+    Delays,
+    InputError,
+    Mode,
+    apply_channel,
+    delay_bound_s,
+    estimate_tdoa,
+    gcc_maps,
+)
 from tests import scenarios, signals, twins
 from tests.signals import RATE_HZ
 
@@ -329,3 +338,15 @@ def test_a_users_own_estimator_fits_in():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         estimate(**{"reference": np.ones(1000), "other": np.ones(1000), **arguments})
+
+
+@pytest.mark.parametrize("method", ["first-arrival", "lag-net"])
+def test_a_very_clean_path_stays_at_the_bound(method, rng):
+    lags, source = rng.uniform(-30, 30, 100), signals.band_noise(rng, 100, 15_360)
+    both = [
+        iq + 0.01 * 2**0.5 * signals.noise(rng, *iq.shape)
+        for iq in (source, signals.delayed(source, lags))
+    ]
+    errors_s = estimate_tdoa(*both, sample_rate_hz=RATE_HZ, method=method).delay_s - lags / RATE_HZ
+    bound_s = delay_bound_s(40, bandwidth_hz=RATE_HZ / 2, duration_s=1.5)
+    assert np.sqrt(np.mean(errors_s**2)) < 1.4 * bound_s  # 100 trials know it to 7 %
