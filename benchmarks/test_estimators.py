@@ -91,3 +91,24 @@ def test_speed(race, reported):
     work, (*both, _) = "lag-net, I/Q to delay, on every core", pairs(5.0, 1024)
     race(work, lambda: skyfix.estimate_tdoa(*both, sample_rate_hz=RATE_HZ), items=1024)
     reported(work, [1 / 1500], peer="a goal of 1,500 a second", target=1)
+
+
+def test_every_mode(score):
+    """`iri` with no reduction to two components, and with the model's own Doppler spreads."""
+    iri = skyfix.load_scenario("iri")
+    full = replace(iri, channel=replace(iri.channel, reduced=False, doppler_spread_hz=None))
+    for each in skyfix.evaluate(full, snr_db=[10], count=2000, seed=1001):
+        for name, value in each._asdict().items():
+            if isinstance(value, float):
+                score(f"Every mode, {each.estimator}: {name}", value)
+    study = skyfix.Study(
+        scenario=replace(full, snr_db=10.0),
+        trials=1000,
+        estimators=["lag-net", "true-delays", "gcc-phat"],
+    )
+    results = skyfix.run_study(study, seed=1001).squeeze()
+    assert np.isfinite(results["overall_mean_km"]).all()
+    for estimator in study.estimators:
+        for name in ("mean_km", "median_km", "coverage", "failure_rate"):
+            value = results[f"overall_{name}"].sel(estimator=estimator)
+            score(f"Every mode, {estimator} and skywave: {name}", value)

@@ -64,4 +64,5 @@ def check_span(name: str, span: Span, minimum: float, maximum: float) -> None:
     ends = span if isinstance(span, tuple | list) else (span, span)
     numbers = [as_number(name, end, minimum=minimum, maximum=maximum) for end in ends]
     if len(numbers) != 2 or numbers[0] > numbers[1]:
-        raise InputError(f"{name}={span!r} must be a number, or a range [low, high]")
+        hint = "; across the 180th meridian, write [172, 184]" * name.endswith("lon_deg")
+        raise InputError(f"{name}={span!r} must be a number, or a range [low, high]{hint}")

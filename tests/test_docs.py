@@ -41,7 +41,7 @@ def test_each_command_line_parses(page):
         command, words = typer.main.get_command(app), shlex.split(line)
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        assert command.make_context("skyfix", [each for each in words if each != "..."]).params
+        assert command.make_context("skyfix", words).params
 
 
 def test_the_reference_has_every_public_name_and_command():

@@ -73,6 +73,7 @@ def _keep_compiled_networks() -> None:
 
 def main() -> None:
     """Run a command. The exit status is 2 for bad input, and 1 if there is no answer."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(_YOUNG_OBJECTS)
     _keep_compiled_networks()
     try:

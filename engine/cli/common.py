@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from skyfix.errors import InputError
+from skyfix.errors import InputError, NoFixError
 
 __all__ = [
     "Cluster",
@@ -20,6 +20,7 @@ __all__ = [
     "Seed",
     "Workers",
     "listed",
+    "no_fix_as_json",
     "numbers",
     "print_json",
     "print_table",
@@ -101,6 +102,17 @@ def print_json(result: dict[str, Any]) -> None:
     from pydantic_core import to_json
 
     print(to_json(result, inf_nan_mode="null", ensure_ascii=True).decode())
+
+
+@contextmanager
+def no_fix_as_json(json: bool) -> Iterator[None]:
+    """With `--json`, finding no position is an answer too."""
+    try:
+        yield
+    except NoFixError as error:
+        if json:
+            print_json({"fixes": [], "reason": str(error)})
+        raise
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], *, text: int = 0) -> None:

@@ -1,5 +1,6 @@
 """`skyfix inspect`."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,14 +14,15 @@ __all__ = ["inspect"]
 
 def _lines(about: dict[str, Any]) -> list[str]:
     place, centre_hz, clock = about["position_deg"], about["centre_hz"], about["clock"]
+    snr_db = about["snr_db"]
     lines = [
         f"{about['file']}: {about['format']}",
         f"Station: {about['station']}, "
         + (f"at {place[0]:g}, {place[1]:g}" if place else "position unknown"),
         f"Samples: {about['duration_s']:.1f} s at {about['stated_rate_hz']:.10g} Hz, "
         + (f"tuned to {centre_hz / 1e3:.10g} kHz" if centre_hz else "frequency unknown"),
-        f"Level: {about['level_db']:.1f} dB of full scale; SNR about {about['snr_db']:.0f} dB, "
-        "less any carrier",
+        f"Level: {about['level_db']:.1f} dB of full scale; "
+        + ("SNR unknown" if math.isnan(snr_db) else f"SNR about {snr_db:.0f} dB, less any carrier"),
     ]
     if clock is None:
         return [*lines, "Clock: no usable time stamps"]

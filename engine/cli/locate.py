@@ -1,6 +1,5 @@
 """`skyfix locate`."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,15 @@ from typing import Annotated, Any
 import typer
 
 from skyfix.cli import sky_options as sky
-from skyfix.cli.common import Json, Workers, numbers, print_json, print_table, progress_bar
+from skyfix.cli.common import (
+    Json,
+    Workers,
+    no_fix_as_json,
+    numbers,
+    print_json,
+    print_table,
+    progress_bar,
+)
 from skyfix.errors import InputError, NoFixError
 
 __all__ = ["locate"]
@@ -23,20 +30,6 @@ def _print_fix(fix: dict[str, Any]) -> None:
     for columns, rows in fix_tables(fix):
         print()
         print_table(columns, rows, text=columns[-1] == "Used")
-
-
-def _keep_inputs(out: Path | None, inputs: Sequence[Path | None]) -> None:
-    if out:
-        from skyfix.io.files import writable_folder
-        from skyfix.report.location import OUTPUTS
-
-        writable_folder(out)
-        if clash := {(out / name).resolve() for name in OUTPUTS} & {
-            each.resolve() for each in inputs if each
-        }:
-            raise InputError(
-                f"--out {out} would replace {clash.pop()}, which is an input; choose another folder"
-            )
 
 
 def _from_recordings(
@@ -54,7 +47,7 @@ def _from_recordings(
         *(path for name in ("biases", "corpus") if (path := saved[name])),
         remedy="choose another name",
     )
-    with progress_bar("Segments", transient=True) as progress:
+    with no_fix_as_json(json), progress_bar("Segments", transient=True) as progress:
         found = locate_recordings(files, progress=progress, **options)
     fix, written = describe_location(found), {}
     if truth:
@@ -167,7 +160,8 @@ def locate(
     band_hz: Annotated[
         str | None,
         typer.Option(
-            metavar="LOW,HIGH", help="The signal's edges, in true frequency or about the centre."
+            metavar="LOW,HIGH",
+            help="The signal's edges, in true frequency or about the shared band's middle.",
         ),
     ] = None,
     segment_s: Annotated[
@@ -224,7 +218,10 @@ def locate(
         sporadic_e_mhz=0.0,
     )
     sky_at = told if f107 is not None or space_weather else None
-    _keep_inputs(out, (tdoa, stations, biases))
+    if out:
+        from skyfix.report.location import check_folder
+
+        check_folder(out, (tdoa, stations, biases), recordings=not tdoa)
     if tdoa:
         if not stations or estimator or band_hz or segment_s or biases:
             raise InputError(

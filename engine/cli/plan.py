@@ -48,8 +48,9 @@ def plan(
     import numpy as np
 
     from skyfix.checks import as_seed, as_times
+    from skyfix.io.files import refuse_foreign, refuse_inputs
     from skyfix.io.stations import read_stations
-    from skyfix.studies.planning import Conditions, open_sites, plan_network
+    from skyfix.studies.planning import WORST_M, Conditions, open_sites, plan_network
     from skyfix.studies.study import Grid
 
     edges = numbers("--region", [region])
@@ -58,6 +59,8 @@ def plan(
             f"--region {region!r} is not SOUTH,NORTH,WEST,EAST in degrees, such as 26,36,106,118"
         )
     west, east = edges[2] - 360 * (edges[2] > edges[3]), edges[3]  # it may cross the 180th meridian
+    if edges[2] > edges[3] and east - west > 180:
+        raise InputError(f"--region {region!r} has its west and east swapped")
     target = Grid(lat_deg=(edges[0], edges[1]), lon_deg=(west, east), count=_POINTS)
     conditions = Conditions()
     if date or hours or carrier_mhz or f107 or space_weather or calibration:
@@ -77,13 +80,9 @@ def plan(
                 f"{day}T12:00", f107, None, space_weather, coefficients, calibration, 0.0
             ),
         )
-    if out and (out / "stations.csv").resolve() in [
-        each.resolve() for each in (candidates, stations) if each
-    ]:
-        raise InputError(
-            f"--out {out} would replace {out / 'stations.csv'}, which is an input; "
-            "choose another folder"
-        )
+    if out:
+        refuse_inputs([out / "stations.csv"], (candidates, stations))
+        refuse_foreign(out, ("stations.csv", "report.html"), beside="sites.geojson")
     existing = read_stations(stations) if stations else {}
     offered = read_stations(candidates) if candidates else open_sites(target)
     best = plan_network(
@@ -106,7 +105,15 @@ def plan(
             for name, (lat_deg, lon_deg) in best.chosen.items()
         ]
         means = {"mean_km": best.mean_m / 1e3, "before_mean_km": best.before_mean_m / 1e3}
-        print_json({"chosen": sites, **means, "exhaustive": best.exhaustive, "report": page})
+        print_json(
+            {
+                "chosen": sites,
+                **means,
+                "blind_share": best.blind_share,
+                "exhaustive": best.exhaustive,
+                "report": page,
+            }
+        )
         return
     print_table(
         ("Site", "Latitude", "Longitude"),
@@ -117,5 +124,10 @@ def plan(
         f"Mean bound on the error: {best.mean_m / 1e3:.1f} km, "
         f"against {best.before_mean_m / 1e3:.1f} km {before}"
     )
+    if best.blind_share:
+        print(
+            f"{best.blind_share:.0%} of the region cannot be located, "
+            f"and counts as {WORST_M / 1e3:g} km"
+        )
     if page:
         print(f"Report: {page}")

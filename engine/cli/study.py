@@ -18,6 +18,7 @@ from skyfix.cli.common import (
     print_table,
     progress_bar,
 )
+from skyfix.errors import InputError
 
 __all__ = ["replay", "study"]
 
@@ -45,6 +46,7 @@ def study(
     json: Json = False,
 ) -> None:
     """Run Monte Carlo trials of a network of receivers, and compare methods on them."""
+    from skyfix.io.files import refuse_foreign
     from skyfix.studies.runner import run_study
     from skyfix.studies.study_files import load_study
     from skyfix.studies.summary import summary_records, summary_table
@@ -58,6 +60,12 @@ def study(
     chosen = replace(
         load_study(scenario), **{key: value for key, value in changes.items() if value is not None}
     )
+    if estimator and chosen.depth != "waveform":
+        raise InputError(
+            f"estimators need --depth waveform; at {chosen.depth} there are no signals"
+        )
+    if report and not force:
+        refuse_foreign(out, ("points.csv", "map.geojson", "report.html"), beside="summary.csv")
     with progress_bar("Trials") as progress:
         results = run_study(
             chosen,

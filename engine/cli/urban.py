@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from skyfix.cli import urban_options as site
-from skyfix.cli.common import Force, Json, Seed, Workers, numbers, print_json, progress_bar
+from skyfix.cli.common import (
+    Force,
+    Json,
+    Seed,
+    Workers,
+    no_fix_as_json,
+    numbers,
+    print_json,
+    progress_bar,
+)
 from skyfix.errors import InputError, NoFixError
 
 if TYPE_CHECKING:
@@ -23,9 +32,10 @@ Waveform = Annotated[
 _CALIBRATION_SAMPLES = 1 << 16
 
 
-def _check_output(out: Path, force: bool) -> None:
-    from skyfix.io.files import refuse_overwrite, writable_folder
+def _check_output(out: Path, force: bool, *inputs: Path | None) -> None:
+    from skyfix.io.files import refuse_inputs, refuse_overwrite, writable_folder
 
+    refuse_inputs([out], inputs)
     writable_folder(out.parent)
     if not force or out.is_dir():
         refuse_overwrite(out)
@@ -53,7 +63,7 @@ def trace(
     """Trace a grid of points to each sensor, and write the fingerprint database."""
     from skyfix.urban.database import fill_database
 
-    _check_output(out, force)
+    _check_output(out, force, buildings, sensors)
     place = site.site_of(
         buildings, sensors, carrier_mhz, frame, origin, area_m, step_m, heights_m, default_height_m
     )
@@ -129,7 +139,7 @@ def train(
     from skyfix.urban import training
     from skyfix.urban.database import open_database
 
-    _check_output(out, force)
+    _check_output(out, force, database, known_emitters, waveform)
     stored, bandwidth_hz = open_database(database), 1e6 * bandwidth_mhz
     known = (
         _emitters(stored.site, known_emitters, waveform, bandwidth_hz) if known_emitters else None
@@ -178,7 +188,8 @@ def simulate(
 
     place, point_m = open_database(database).site, as_points("--at", numbers("--at", [at]))
     world = place.world(seed, TRUE_WORLD)
-    world.require_outside(["the emitter"], point_m)
+    place.scene.require_outside(["the emitter"], point_m)
+    world.require_outside([f"where --seed {seed} has moved the buildings, the emitter"], point_m)
     paths = place.trace(world, point_m, max_paths=32)
     heard = signals.simulate(
         paths, bandwidth_hz=1e6 * bandwidth_mhz, seed=seed, snr_db=snr_db, errors=place.errors
@@ -216,9 +227,10 @@ def locate(
     from skyfix.urban.recordings import locate_recordings
 
     locator = open_locator(model)
-    fixes = locate_recordings(locator, files, waveform=waveform, workers=workers)
-    if (basis := Basis(fixes.basis[0])) == Basis.NONE:
-        raise NoFixError(f"no fix: {basis.reason}")
+    with no_fix_as_json(json):
+        fixes = locate_recordings(locator, files, waveform=waveform, workers=workers)
+        if (basis := Basis(fixes.basis[0])) == Basis.NONE:
+            raise NoFixError(f"no fix: {basis.reason}")
     fix = dict(zip(("east_m", "north_m", "up_m"), fixes.position_m[0].tolist(), strict=True))
     fix |= zip(
         ("lat_deg", "lon_deg"),

@@ -19,12 +19,13 @@ from skyfix.io.files import refuse_overwrite, require_space, staged
 from skyfix.kernels.arrays import Float64
 from skyfix.solvers import LinkMode
 from skyfix.solvers.mirror_fit import HEIGHT_SIGMA_M, USUAL_HEIGHT_M, modelled
-from skyfix.tdoa.features import axes_of, features_of
+from skyfix.tdoa.features import axes_of, credible, features_of
 
 __all__ = ["receiver_biases", "save_segments", "score_campaign"]
 
 _LINK_SIGMA_M = 15e3
 _TRUSTED_M = 100e3  # a label may differ by so much from the known geometry
+_FURTHEST_M = 2000e3
 _CHUNK_S = 1.5
 
 
@@ -66,7 +67,15 @@ def receiver_biases(location: Location, truth_deg: tuple[float, float]) -> dict[
     On skywave this takes in that path's departure from a mirror, so it holds only near that place,
     time and frequency.
     """
-    late_s = _excess_m(location, _as_truth(truth_deg))[1] / LIGHT_M_S
+    truth = _as_truth(truth_deg)
+    if (away_m := location.fixes.error_m(truth)[0]) > _FURTHEST_M and not location.fixes.covers(
+        truth
+    ):
+        raise InputError(
+            f"the fix is {away_m / 1e3:,.0f} km from {truth[0]:g},{truth[1]:g}, too far for biases "
+            "to explain; check that position's order and signs"
+        )
+    late_s = _excess_m(location, truth)[1] / LIGHT_M_S
     return {
         name: each
         for name, each in zip(location.names, late_s.tolist(), strict=True)
@@ -138,7 +147,7 @@ def save_segments(
         )
         return batch | {
             "tdoa_s": labels_s[index],
-            "snr_db": batch["csi"][:, 0],
+            "snr_db": credible(batch["csi"][:, 0]),
             "split": np.full(len(pairs), splits[index], np.int8),
             "station": pairs,
         }

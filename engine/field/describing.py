@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from skyfix.field.location import Location
 from skyfix.field.scores import ERROR_COLUMNS
-from skyfix.solvers import Fixes, LinkMode, Status
+from skyfix.geodesy import path_length_m
+from skyfix.solvers import Fixes, GroundWave, LinkMode, Status
 
 __all__ = [
     "Described",
+    "as_cell",
     "as_position",
     "describe",
     "describe_location",
@@ -22,6 +26,7 @@ __all__ = [
 Described = dict[str, Any]
 Table = tuple[list[str], list[list[str]]]
 
+_GROUND_WAVE_M = 300e3
 _LABELS = {mode.value: mode.label for mode in LinkMode} | {LinkMode.NONE.value: None}
 
 
@@ -53,6 +58,18 @@ def describe(fixes: Fixes, names: Sequence[str]) -> list[Described]:
     ]
 
 
+def _ground_wave(found: Location) -> Described | None:
+    """Where a ground wave from near by would fit. A small network cannot tell it from skywave."""
+    heard_deg = found.arrivals.stations_deg[np.isfinite(found.arrivals.arrivals_m[0])]
+    is_small = path_length_m(heard_deg[0], heard_deg).max() < 2 * _GROUND_WAVE_M
+    if len(heard_deg) < 4 or not is_small or np.all(found.fixes.modes <= LinkMode.GROUND):
+        return None
+    fit = GroundWave()(found.arrivals)
+    place = {"lat_deg": fit.lat_deg[0], "lon_deg": fit.lon_deg[0]}
+    near = fit.ok[0] and path_length_m(list(place.values()), heard_deg).max() < _GROUND_WAVE_M
+    return place if near else None
+
+
 def describe_location(found: Location) -> Described:
     """The fix, with its receivers, its delays and each segment's own fix."""
     (fix,) = describe(found.fixes, found.names)
@@ -65,6 +82,7 @@ def describe_location(found: Location) -> Described:
         for start_s, each in zip(starts_s, describe(found.segments.fixes, found.names), strict=True)
     ]
     return fix | {
+        "ground_wave": _ground_wave(found),
         "time": None if found.time is None else f"{found.time}Z",
         "carrier_hz": found.aligned.carrier_hz,
         "bandwidth_hz": found.aligned.width_hz or found.aligned.rate_hz,
@@ -74,7 +92,8 @@ def describe_location(found: Location) -> Described:
     }
 
 
-def _shown(value: float, pattern: str) -> str:
+def as_cell(value: float, pattern: str) -> str:
+    """A number for a table, or a dash for NaN."""
     return "-" if math.isnan(value) else format(value, pattern)
 
 
@@ -95,6 +114,8 @@ def headline(fix: Described) -> list[str]:
     ]
     if fix["second"]:
         lines.append(f"Second position: {as_position(fix['second'])}")
+    if near := fix.get("ground_wave"):
+        lines.append(f"A ground wave from {as_position(near)} fits too: see --solver ground-wave")
     if not math.isnan(fix["height_km"]):
         lines.append(f"Mirror height: {fix['height_km']:.0f} km")
     if fix.get("carrier_hz"):
@@ -113,23 +134,23 @@ def fix_tables(fix: Described) -> list[Table]:
     """The receivers; and for recordings the delays, and any scores."""
     columns = ["Receiver", "Mode", "Residual, km"]
     rows = [
-        [each["name"], each["mode"] or "-", _shown(each["residual_km"], "z.1f")]
+        [each["name"], each["mode"] or "-", as_cell(each["residual_km"], "z.1f")]
         for each in fix["receivers"]
     ]
     if "delays" not in fix:
         return [(columns, rows)]
     for row, each in zip(rows, fix["receivers"], strict=True):
         row += [
-            _shown(each["snr_db"], "z.0f"),
-            _shown(each["offset_hz"], "z.0f"),
-            _shown(1e3 * each["echo_s"] or math.nan, ".2f"),
+            as_cell(each["snr_db"], "z.0f"),
+            as_cell(each["offset_hz"], "z.0f"),
+            as_cell(1e3 * each["echo_s"] or math.nan, ".2f"),
         ]
         row += [as_position(each), "yes" if each["used"] else f"no: {each['left_out']}"]
     delays = [
         [
             f"{each['station']} - {each['reference']}",
-            _shown(each["tdoa_s"] * 1e6, "z.1f"),
-            _shown(each["sigma_s"] * 1e6, ".1f"),
+            as_cell(each["tdoa_s"] * 1e6, "z.1f"),
+            as_cell(each["sigma_s"] * 1e6, ".1f"),
         ]
         for each in fix["delays"]
     ]
@@ -138,9 +159,9 @@ def fix_tables(fix: Described) -> list[Table]:
         ([f"Delays over {fix['duration_s']:.1f} s", "TDOA, us", "Sigma, us"], delays),
     ]
     if truth := fix.get("truth"):
-        errors = [[name, _shown(km, ".1f")] for name, km in truth["delay_error_km"].items()]
+        errors = [[name, as_cell(km, ".1f")] for name, km in truth["delay_error_km"].items()]
         tables.append(([f"Segments' delays after {truth['reference']}", "Mean error, km"], errors))
-        figures = [_shown(each, ".1f") for each in truth["segments"].values()]
+        figures = [as_cell(each, ".1f") for each in truth["segments"].values()]
         tables.append(
             (["Segments", *ERROR_COLUMNS], [[f"{len(fix['segments'])}, error in km", *figures]])
         )
@@ -153,9 +174,9 @@ def fix_lines(fixes: Sequence[Described]) -> Table:
     rows = [
         [
             fix["fix"],
-            *(_shown(fix[name], ".4f") for name in ("lat_deg", "lon_deg")),
-            *(_shown(value, ".1f") for value in fix["ellipse95"].values()),
-            *([_shown(fix["truth"]["error_km"], ".1f")] if scored else []),
+            *(as_cell(fix[name], ".4f") for name in ("lat_deg", "lon_deg")),
+            *(as_cell(value, ".1f") for value in fix["ellipse95"].values()),
+            *([as_cell(fix["truth"]["error_km"], ".1f")] if scored else []),
             fix["status"] + (f"; or {as_position(fix['second'])}" if fix["second"] else ""),
         ]
         for fix in fixes

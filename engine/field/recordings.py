@@ -41,7 +41,11 @@ __all__ = ["locate_recordings", "open_all"]
 
 _GROUND_WAVE_BELOW_HZ = 500e3
 _WINDOW_S = 600.0
-_UNHEARD = "no signal in common with the others"
+_UNHEARD = "no signal in common with the others: is its time or frequency wrong?"
+_UNTIMED = (
+    "give its start in a start column of the station table (--stations), "
+    "or record with kiwirecorder.py -m iq --kiwi-wav"
+)
 _MISFIT = (
     "its delay fits no mode from where the others put the transmitter: "
     "is its clock or position wrong?"
@@ -53,9 +57,9 @@ Told = Ionosphere | Callable[..., Ionosphere] | None
 
 
 def open_all(
-    paths: Paths, stations: Mapping[str, Station | tuple[float, float]]
+    paths: Paths, stations: Mapping[str, Station | tuple[float, float]], remedy: str = _UNTIMED
 ) -> list[Recording]:
-    """Three or more timed recordings, each from another station."""
+    """Three or more timed recordings, each from another station. `remedy` is for untimed ones."""
     if isinstance(paths, str | PathLike) or len(paths) > MAX_STATIONS:
         raise InputError(f"paths must be a list of at most {MAX_STATIONS} recordings")
     rows = {
@@ -77,11 +81,7 @@ def open_all(
         raise InputError(f"{twins} are all from the station {name}; give one recording for each")
     for each in recordings:
         if each.kind != "KiwiSDR" and np.isnan(each.stamps_s).all():
-            raise InputError(
-                f"{each.path} has no time stamps; "
-                "give its start in a start column of the station table "
-                "(--stations), or record with kiwirecorder.py -m iq --kiwi-wav"
-            )
+            raise InputError(f"{each.path} has no time stamps; {remedy}")
     return recordings
 
 
@@ -193,7 +193,7 @@ def locate_recordings(
             take the place of what the files say.
         estimator, solver: As `method` in `estimate_tdoa` and in `solve`. Below 500 kHz the
             defaults are first-arrival and ground-wave.
-        band_hz: The signal's edges, in true frequency or about the recordings' centre.
+        band_hz: The signal's edges, in true frequency or about the shared band's middle.
         segment_s: By default about 5 s, or up to a minute if the signal is weak.
         max_segments: Of a longer recording, so many are used, evenly spread.
         max_offset_hz: How far the receivers' tuning may differ.

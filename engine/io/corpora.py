@@ -128,6 +128,8 @@ def open_corpus(path: str | PathLike[str]) -> "xarray.Dataset":
             "is unfinished; run the same command again to resume"
             if unfinished
             else "is not a skyfix corpus"
+            if Path(path).exists()
+            else "does not exist"
         )
         raise InputError(f"{path} {reason}")
     require_format(path, settings[_KEY], _VERSION)

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,6 +16,8 @@ __all__ = [
     "file_stems",
     "read_bytes",
     "read_text",
+    "refuse_foreign",
+    "refuse_inputs",
     "refuse_overwrite",
     "require_space",
     "staged",
@@ -84,7 +86,7 @@ def file_stems(names: Sequence[str]) -> list[str]:
     stems = [re.sub(r"[^\w-]+", "_", name)[:50] or "_" for name in names]
     if len({stem.casefold() for stem in stems}) < len(stems):
         raise InputError(
-            "the receivers' names must differ in more than punctuation and letter case"
+            f"the names {', '.join(names)} must differ in more than punctuation and letter case"
         )
     return stems
 
@@ -94,6 +96,19 @@ def refuse_overwrite(*paths: Path, remedy: str = "choose another name, or pass -
     for path in paths:
         if path.exists():
             raise InputError(f"{path} exists already; {remedy}")
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
+    """Raise if writing these would replace one of those."""
+    if clash := {each.resolve() for each in outputs} & {each.resolve() for each in inputs if each}:
+        raise InputError(f"--out would replace {clash.pop()}, which is an input; choose another")
+
+
+def refuse_foreign(folder: Path, names: Iterable[str], *, beside: str) -> None:
+    """Raise if a folder has files of these names, but not the one that skyfix writes with them."""
+    if not (folder / beside).exists():
+        remedy = "this command did not write it, so choose another folder"
+        refuse_overwrite(*(folder / name for name in names), remedy=remedy)
 
 
 def total_memory() -> float:

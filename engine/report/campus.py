@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from shapely.plotting import patch_from_polygon
 
+from skyfix.field.describing import as_cell
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.files import staged
 from skyfix.io.tables import write_table
@@ -109,10 +110,6 @@ def _scatter(site: Site, results: xarray.Dataset) -> Figure:
     return figure
 
 
-def _shown(value: float, pattern: str) -> str:
-    return "-" if np.isnan(value) else format(value, pattern)
-
-
 def summary_table(results: xarray.Dataset) -> Table:
     """A row for each bandwidth and method. Errors are with a known waveform, but for one column."""
     rows = []
@@ -133,8 +130,8 @@ def summary_table(results: xarray.Dataset) -> Table:
                 [
                     str(method),
                     f"{band_hz / 1e6:g}",
-                    *(_shown(float(each), ".1f") for each in metres),
-                    *(_shown(100 * float(each), ".1f") for each in shares),
+                    *(as_cell(float(each), ".1f") for each in metres),
+                    *(as_cell(100 * float(each), ".1f") for each in shares),
                 ]
             )
     return [

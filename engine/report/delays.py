@@ -30,7 +30,7 @@ def learning_curve(history: Sequence["Epoch"]) -> Figure:
         x_label="Epoch",
     )
     for axes in figure.axes:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     return figure
 
 

@@ -11,7 +11,7 @@ from skyfix.field.describing import Described, as_position, fix_tables, headline
 from skyfix.field.location import Location
 from skyfix.field.signals import network_lag_s
 from skyfix.geodesy import LIGHT_M_S
-from skyfix.io.files import staged
+from skyfix.io.files import refuse_foreign, refuse_inputs, refuse_overwrite, staged, writable_folder
 from skyfix.io.geojson import point, polygon, write_geojson
 from skyfix.io.tables import write_table
 from skyfix.kernels.arrays import Float64
@@ -22,20 +22,22 @@ from skyfix.report.pages import data_uri, write_page
 from skyfix.solvers import Arrivals, Fixes
 from skyfix.tdoa.batch import correlation_profiles
 
-__all__ = ["OUTPUTS", "write_report", "write_table_report"]
-
-OUTPUTS = (
-    "report.html",
-    "fix.geojson",
-    "fixes.csv",
-    "delays.csv",
-    "stations.csv",
-    "segment-delays.csv",
-)
-
+__all__ = ["check_folder", "write_report", "write_table_report"]
 
 _MOST_SERIES = 12
 _DELAY_COLUMNS = ("fix", "station", "reference", "tdoa_us", "sigma_us")
+
+
+def check_folder(folder: Path, inputs: Sequence[Path | None], *, recordings: bool) -> None:
+    """Raise unless a report can go there, with no harm to the user's files or an earlier report."""
+    always, tables = ("report.html", "fixes.csv"), ("delays.csv", "stations.csv") * recordings
+    writable_folder(folder)
+    refuse_inputs((folder / name for name in always + tables), inputs)
+    refuse_foreign(folder, always, beside="fix.geojson")
+    refuse_foreign(folder, tables, beside="segment-delays.csv")
+    if not recordings:
+        remedy = "it belongs to a fix from recordings, so choose another folder"
+        refuse_overwrite(folder / "segment-delays.csv", remedy=remedy)
 
 
 def _series(found: Location, truth_deg: Truth) -> Figure:
@@ -146,7 +148,7 @@ def _map_section(
 
 
 def write_report(found: Location, fix: Described, folder: Path) -> Path:
-    """Write the `OUTPUTS` and the figures of a fix from recordings."""
+    """Write the page, tables and figures of a fix from recordings."""
     truth_deg = fix.get("truth") and (fix["truth"]["lat_deg"], fix["truth"]["lon_deg"])
     names = found.names
     segments = found.segments

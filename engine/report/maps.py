@@ -47,7 +47,7 @@ def _coast_boxes() -> Float64:
 def _degrees(positive: str, negative: str) -> FuncFormatter:
     def label(value: float, _: int) -> str:
         value = round((value + 180) % 360 - 180, 6)
-        return f"{abs(value):g}°{negative if value < 0 else positive}"
+        return f"{abs(value):g}°{'' if value == -180 else negative if value < 0 else positive}"
 
     return FuncFormatter(label)
 
@@ -74,7 +74,7 @@ def draw_ground(axes: Axes, lat_deg: ArrayLike, lon_deg: ArrayLike, *, margin: f
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_aspect(1 / max(np.cos(np.radians((low[1] + high[1]) / 2)), 0.2))
     axes.xaxis.set(
-        major_formatter=_degrees("E", "W"), major_locator=MaxNLocator(6, steps=[1, 2, 5, 10])
+        major_formatter=_degrees("E", "W"), major_locator=MaxNLocator(5, steps=[1, 2, 5, 10])
     )
     axes.yaxis.set_major_formatter(_degrees("N", "S"))
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -14,7 +15,9 @@ __all__ = ["data_uri", "write_page"]
 def data_uri(figure: Figure, path: Path | None = None) -> str:
     """A figure as an image's source. It is also saved, if there is a path."""
     image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
+    with warnings.catch_warnings():  # a name that the font lacks is in the page's text too
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(image, format="png", dpi=130, metadata={"Software": None})
     if path:
         path.write_bytes(image.getvalue())
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()

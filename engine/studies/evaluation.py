@@ -37,6 +37,7 @@ COLUMNS = (
 )
 
 _MOST_PAIRS = 10**7
+_NEAR_DB = 2.5
 
 Drawn = tuple[Complex64, Float64, Float64, Float64]
 """Signals (pair, 2, time), true delays, SNRs, and the ionosphere's two descriptors."""
@@ -136,7 +137,8 @@ def evaluate(
 
     Args:
         data: A scenario, whose test split is drawn at each SNR, or a corpus's path. A corpus's
-            test samples count at the nearest SNR. Pairs with no true delay are left out.
+            test samples count at the nearest SNR, if it is within 2.5 dB. Pairs with no true
+            delay are left out.
         estimators: Names, weight files or functions, as for `estimate_tdoa`; or a table of them.
         count: Pairs at each SNR, 1,000 by default; of a corpus, how many in all.
         workers: Threads; None uses every core. The result does not depend on it.
@@ -168,7 +170,7 @@ def evaluate(
     if not labelled.any():
         raise InputError("no pair has a true delay: in each, a receiver hears no mode")
     nearest = np.searchsorted((snrs_db[1:] + snrs_db[:-1]) / 2, true_snrs_db)
-    known = labelled & np.isfinite(true_snrs_db)
+    known = labelled & (np.abs(true_snrs_db - snrs_db[nearest]) <= _NEAR_DB)
     groups = {snr: known & (nearest == index) for index, snr in enumerate(snrs_db.tolist())} | {
         math.nan: labelled
     }

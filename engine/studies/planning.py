@@ -105,7 +105,8 @@ class Plan:
     """The chosen sites, in the candidates' order, and the mean bound with them.
 
     `before` is the existing network if that can locate at all, and else that with the first
-    candidates. `exhaustive` says that every set was tried.
+    candidates. `exhaustive` says that every set was tried. `blind_share` is how much of
+    the region the chosen network cannot locate.
     """
 
     chosen: dict[str, tuple[float, float]]
@@ -113,6 +114,7 @@ class Plan:
     before: dict[str, tuple[float, float]]
     before_mean_m: float
     exhaustive: bool
+    blind_share: float
 
 
 def open_sites(region: Grid) -> dict[str, tuple[float, float]]:
@@ -237,4 +239,5 @@ def plan_network(
         kept | dict(sites[:first]),
         float(before_m),
         exhaustive,
+        float(np.mean(_capped_m(fixed + terms[:, list(best)].sum(axis=1)) >= WORST_M)),
     )

@@ -52,7 +52,8 @@ def _prepare(folder: Path, identity: dict[str, Any], force: bool) -> bool:
     if not force and any(path.exists() for path in (marker, results, folder / ".chunks")):
         setting = _difference(found, identity) or "setting or order"
         raise InputError(
-            f"{folder} holds a study with another {setting}; choose another folder, or pass --force"
+            f"{folder} holds a study that differs in its {setting}; "
+            "choose another folder, or pass --force"
         )
     shutil.rmtree(folder / ".chunks", ignore_errors=True)
     results.unlink(missing_ok=True)

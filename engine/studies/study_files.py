@@ -5,14 +5,17 @@ import hashlib
 import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from skyfix.checks import choose
 from skyfix.errors import InputError
+from skyfix.geodesy import path_length_m
 from skyfix.io.settings import build
 from skyfix.io.stations import read_stations
 from skyfix.solvers.batch import DEFAULT_SOLVER, SOLVERS
@@ -28,6 +31,8 @@ from skyfix.studies.study import TRUE_DELAYS, Grid, Study
 from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR, ESTIMATORS, named
 
 __all__ = ["AnyStudy", "check_file", "identity_of", "load_study", "study_from"]
+
+_NEAR_M = 1500e3
 
 AnyStudy = Study | Scenario | str | PathLike[str]
 
@@ -81,6 +86,20 @@ def _swept(key: str, values: Any, folder: Path) -> Any:
     ]
 
 
+def _require_near(grid: Grid | None, scenario: Scenario, source: str) -> None:
+    """A grid that was left as it is in a copied file would map another continent."""
+    if not (grid and scenario.transmitter):
+        return
+    middle_deg = np.mean(scenario.transmitter.lat_deg), np.mean(scenario.transmitter.lon_deg)
+    own_deg = np.vstack((scenario.stations_deg, middle_deg))
+    points_deg = replace(grid, step_deg=None, count=40).points_deg()
+    if (gap_m := path_length_m(points_deg[:, np.newaxis], own_deg).min()) > _NEAR_M:
+        raise InputError(
+            f"{source}: study.grid lies {gap_m / 1e3:,.0f} km from the receivers and from "
+            "[transmitter]; move it to your region, or if it is meant, put [transmitter] inside it"
+        )
+
+
 def study_from(settings: Mapping[str, Any], source: str, folder: Path) -> Study:
     """Check a scenario's settings, with its [study] table."""
     scenario = from_table(
@@ -114,7 +133,9 @@ def load_study(study: AnyStudy) -> Study:
     """A study from a built-in scenario's name or a TOML file. A `Scenario` gets the defaults."""
     if isinstance(study, Study | Scenario):
         return study if isinstance(study, Study) else Study(scenario=study)
-    return study_from(read_settings(study), str(study), Path(study).parent)
+    loaded = study_from(read_settings(study), str(study), Path(study).parent)
+    _require_near(loaded.grid, loaded.cases[0], str(study))
+    return loaded
 
 
 def check_file(name: str) -> None:

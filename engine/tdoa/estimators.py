@@ -44,7 +44,10 @@ def as_estimator(method: Method, name: str = "method") -> PairEstimator:
     is_path = isinstance(method, str | PathLike) and method not in ESTIMATORS
     if is_path and (Path(method).suffix or Path(method, "weights.safetensors").exists()):
         return load_estimator(method)
-    return choose(name, method, ESTIMATORS)
+    try:
+        return choose(name, method, ESTIMATORS)
+    except InputError as error:
+        raise InputError(f"{error}, or the folder that `skyfix train` wrote") from None
 
 
 def named(methods: Sequence[Each] | Mapping[str, Each]) -> dict[str, Each]:

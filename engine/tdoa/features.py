@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyfix.kernels import descriptors
-from skyfix.kernels.arrays import Complex64, Float64
+from skyfix.kernels.arrays import Complex64, Float32, Float64
 from skyfix.kernels.samples import SLACK, Features, finish_samples
 from skyfix.tdoa.classical import WEIGHTINGS
 from skyfix.tdoa.segments import plan_segments, segments_of
@@ -18,6 +18,7 @@ __all__ = [
     "Batch",
     "as_arrays",
     "axes_of",
+    "credible",
     "features_of",
     "new_features",
     "snr_db_of",
@@ -31,6 +32,7 @@ CSI = ("snr_db", "offset_hz", "bandwidth_hz", "flatness", "kurtosis", "sir_db", 
 MAX_LAG_S = 0.02
 
 _SNR_SAMPLES, _SNR_BINS = 1 << 18, 1024
+_STOP_BAND_DB = 35.0
 
 
 def new_features(samples: int, rate_hz: float, augmentation: Float64, *, iq: bool) -> Features:
@@ -56,13 +58,18 @@ def features_of(iq: Complex64, rate_hz: float, context: Float64 | None) -> Batch
     return as_arrays(features, rate_hz, context)
 
 
+def credible(snr_db: Float32) -> Float32:
+    """NaN where the floor lies so low that it is likelier a filter's stop band than noise."""
+    return np.where(snr_db < _STOP_BAND_DB, snr_db, np.float32(np.nan))
+
+
 def snr_db_of(iq: Complex64) -> Float64:
-    """Each row's SNR descriptor; NaN if it is silent."""
+    """Each row's SNR descriptor; NaN if it is silent, or as by `credible`."""
     welch = segments_of(min(iq.shape[1], _SNR_SAMPLES), _SNR_BINS, 1)
     found = np.zeros((len(iq), len(CSI)), np.float32)
     for row, out in zip(iq[:, :_SNR_SAMPLES], found, strict=True):
         descriptors.describe_signal(welch, np.ascontiguousarray(row), out)
-    return np.where(iq.any(axis=1), found[:, descriptors.SNR], np.nan).astype(np.float64)
+    return np.where(iq.any(axis=1), credible(found[:, descriptors.SNR]), np.nan).astype(np.float64)
 
 
 def axes_of(batch: Batch, rate_hz: float) -> dict[str, Any]:

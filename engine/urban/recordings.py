@@ -37,7 +37,8 @@ _NOON = "2025-01-01T12:00:00Z"
 
 def _in_order(site: Site, paths: Paths) -> list[Recording]:
     """One recording for each of the site's sensors, which were where it has them."""
-    found = {each.station.casefold(): each for each in open_all(paths, {})}
+    recordings = open_all(paths, {}, "its first capture needs core:datetime, to the nanosecond")
+    found = {each.station.casefold(): each for each in recordings}
     stems = [stem.casefold() for stem in file_stems(site.names)]
     if strangers := [found[name].station for name in found if name not in stems]:
         raise InputError(

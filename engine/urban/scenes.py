@@ -131,7 +131,7 @@ class Scene:
                 )
                 raise InputError(
                     f"{name}, {point[2]:g} m up, is inside {own.name or 'a building'}, "
-                    f"which is {roof_m:g} m high"
+                    f"which is {round(roof_m, 1):g} m high"
                 )
 
     def to_local_m(self, positions_deg: ArrayLike) -> Float64:
@@ -246,7 +246,7 @@ def read_scene(
         if np.abs(lat_deg).max() > 90 or max(np.ptp(lat_deg), np.ptp(lon_deg)) > 2:
             raise InputError(
                 f"{path} does not hold the longitudes and latitudes of one town; "
-                "if it holds metres, its frame is local"
+                "the longitude comes first, and if it holds metres, its frame is local"
             )
         origin = origin or tuple(
             round(float(each.min() + each.max()) / 2, 6) for each in (lat_deg, lon_deg)

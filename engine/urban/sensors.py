@@ -1,5 +1,6 @@
 """Tables of places in a scene, such as its sensors: in metres, or by latitude and longitude."""
 
+import math
 from os import PathLike
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _SPELLINGS = stations.SPELLINGS | {
     "north_m": rf"(north(ing)?|y){_METRES}",
     "height_m": rf"(height|up|z|mast|mast_height){_METRES}",
 }
+_FURTHEST_KM = 50
 _REQUIRED = {"name", "east_m or lon_deg", "north_m or lat_deg", "height_m"}
 
 
@@ -34,6 +36,8 @@ def read_places(path: str | PathLike[str], scene: Scene) -> dict[str, tuple[floa
             east_m, north_m = table.number(row, "east_m"), table.number(row, "north_m")
         else:
             east_m, north_m = scene.to_local_m(stations.position_in(table, row)).tolist()
+        if (away_km := math.hypot(east_m, north_m) / 1e3) > _FURTHEST_KM:
+            raise table.error(row, f"{name} is {away_km:,.0f} km from the scene's origin")
         if not (height_m := table.number(row, "height_m")) > 0:
             raise table.error(row, f"{name} is not above the ground")
         places[name] = east_m, north_m, height_m

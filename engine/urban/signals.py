@@ -11,7 +11,7 @@ from skyfix.channel.impairments import Impairments
 from skyfix.channel.signals import held, read
 from skyfix.checks import as_count, as_number, as_seed
 from skyfix.draws import Stream, uniform, within
-from skyfix.kernels.arrays import Complex64, Float64, Int64
+from skyfix.kernels.arrays import Complex64, Float32, Float64, Int64
 from skyfix.parallel import gather_chunks, rows_per_chunk, run_chunks
 from skyfix.urban.responses import BINS, CYCLES, Responses
 from skyfix.urban.scenes import MapErrors
@@ -122,8 +122,8 @@ def simulate(
 
 
 def ideal_responses(
-    delay_s: Float64,
-    strength: Float64,
+    delay_s: Float32,
+    strength: Float32,
     bandwidth_hz: float,
     errors: MapErrors,
     seed: int,

@@ -10,6 +10,7 @@ import pytest
 import skyfix
 from skyfix import LinkMode, locate_recordings
 from skyfix.studies.recording import record_trial
+from skyfix.tdoa.features import snr_db_of
 from tests import signals
 
 TRUTH = (31.0, 111.0)
@@ -94,7 +95,7 @@ def test_the_files_of_a_fix_agree_with_it_and_read_back(recorded, tmp_path, run_
         assert len(fixes) == count
         assert skyfix.path_length_m(places_deg, places["fix"][::-1]).max() < 5e3
     assert (tmp_path / "again/map.png").exists()
-    assert "which is an input" in run_cli(*arguments, "--out", tmp_path)[2]
+    assert "choose another folder" in run_cli(*arguments, "--out", tmp_path)[2]
 
 
 def test_a_known_transmitter_calibrates_out_the_receivers_biases(tmp_path, run_cli):
@@ -135,3 +136,39 @@ def test_a_campaigns_segments_become_a_corpus_to_fine_tune_on(recorded, tmp_path
     assert set(corpus["split"].data) == {0, 1, 2}
     tuned = skyfix.train(store, init="lag-net", out=tmp_path / "tuned", epochs=1, batch_size=16)
     assert skyfix.evaluate(store, [tuned.weights])[-1].within_30_km > 0.9
+
+
+def test_the_users_own_tables_and_an_earlier_fix_are_left_alone(recorded, tmp_path, run_cli):
+    (tmp_path / "stations.csv").write_text("mine")
+    code, _, error = run_cli("locate", *recorded, "--out", tmp_path)
+    assert (code, (tmp_path / "stations.csv").read_text()) == (2, "mine")
+    assert "did not write it" in error
+    fix = tmp_path / "fix"
+    assert [run_cli("locate", *recorded, "--out", fix)[0] for _ in range(2)] == [0, 0]
+    tables = "--tdoa", fix / "delays.csv", "--stations", fix / "stations.csv"
+    assert "a fix from recordings" in run_cli("locate", *tables, "--out", fix)[2]
+
+
+def test_biases_are_not_made_from_a_truth_with_a_lost_sign(recorded):
+    with pytest.raises(skyfix.InputError, match="order and signs"):
+        skyfix.receiver_biases(locate_recordings(recorded), (TRUTH[0], -TRUTH[1]))
+
+
+def test_a_small_network_is_told_when_a_ground_wave_fits(tmp_path, run_cli):
+    places = [(52.5, 5.2), (52.2, 5.9), (51.7, 5.6), (51.8, 4.7), (52.3, 4.5)]
+    near = replace(
+        SEVEN,
+        receivers={f"rx{i}": each for i, each in enumerate(places)},
+        transmitter=skyfix.Region(lat_deg=52.1, lon_deg=5.3),
+        channel=skyfix.Mirror(hops=0, preset=(skyfix.Mode(k_factor=np.inf),)),
+        duration_s=2.0,
+    )
+    record(near, tmp_path)
+    (fix,) = json.loads(run_cli("locate", *tmp_path.glob("*-meta"), "--json")[1])["fixes"]
+    assert fix["ground_wave"] == pytest.approx({"lat_deg": 52.1, "lon_deg": 5.3}, abs=0.01)
+
+
+def test_a_stop_band_is_not_taken_for_the_noise(rng):
+    noise = signals.band_noise(rng, 2, 15_360).astype(np.complex64)
+    noise[1] += 0.1 * signals.noise(rng, 15_360)
+    assert snr_db_of(noise) == pytest.approx([np.nan, 20], abs=1, nan_ok=True)

@@ -232,7 +232,7 @@ def test_weights_that_do_not_fit_are_refused_by_name(tmp_path):
         ({"model": "dense", "data": "mix"}, "only lag-net"),
         ({"model": "dense", "init": "lag-net"}, "this run needs"),
         ({"samples": 10**10}, "over half of the memory"),
-        ({"data": "none.zarr"}, "not a skyfix corpus"),
+        ({"data": "none.zarr"}, "does not exist"),
     ],
 )
 def test_bad_input_is_named(options, message, tmp_path):
@@ -243,4 +243,11 @@ def test_bad_input_is_named(options, message, tmp_path):
 def test_a_built_in_scenario_wins_over_a_folder_of_its_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "pair").mkdir()
-    assert len(skyfix.evaluate("pair", ["gcc-phat"], snr_db=[10], count=4)) == 1
+    assert len(skyfix.evaluate("pair", ["gcc-phat"], snr_db=[10], count=4)) == 2
+
+
+def test_a_corpus_is_not_scored_at_an_snr_that_it_lacks(tmp_path):
+    skyfix.write_corpus("pair", out=tmp_path / "c.zarr", count=100, seed=77, iq=False)
+    (whole,) = skyfix.evaluate(tmp_path / "c.zarr", ["gcc-phat"], snr_db=[50])
+    assert np.isnan(whole.snr_db)
+    assert whole.pairs == 10

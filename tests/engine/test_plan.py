@@ -78,3 +78,15 @@ def test_the_command_adds_a_site_and_writes_the_network(tmp_path, run_cli):
 def test_a_plan_that_cannot_be_made_says_why(options, message, rng):
     with pytest.raises(InputError, match=message):
         plan_network(sites(rng, 5), POINTS, **options)
+
+
+def test_swapped_edges_and_the_users_own_table_are_refused(tmp_path, run_cli):
+    assert "swapped" in run_cli("plan", "--region", "26,36,118,106", "--choose", 4)[2]
+    (tmp_path / "stations.csv").write_text("mine")
+    assert run_cli("plan", "--region", "26,36,106,118", "--choose", 4, "--out", tmp_path)[0] == 2
+    assert (tmp_path / "stations.csv").read_text() == "mine"
+
+
+def test_points_that_cannot_be_located_are_counted(rng):
+    plan = plan_network(sites(rng, 5), [(31, 112), (10, 20)], choose=5)
+    assert plan.blind_share == 0.5

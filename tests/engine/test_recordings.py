@@ -74,8 +74,9 @@ def test_renamed_files_take_a_station_table_and_a_solver(tmp_path, run_cli):
 def test_no_fix_prints_no_position_and_exits_non_zero(tmp_path, run_cli):
     paths = write_campaign(tmp_path, THREE, faults={"south": "noise"})
     status, text, message = run_cli("locate", *paths, "--json")
-    assert (status, text) == (1, "")
+    assert (status, json.loads(text)["fixes"]) == (1, [])
     assert message.startswith("skyfix: no fix")
+    assert "no signal in common" in json.loads(text)["reason"]
 
 
 def test_dcf77_is_found_from_three_real_receivers(real_kiwi, run_cli):

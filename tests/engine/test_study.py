@@ -108,7 +108,7 @@ def test_a_users_own_methods_plug_in_and_are_told_apart(tmp_path):
     )
     means = run_study(study, out=tmp_path)["overall_mean_km"]
     assert means.sel(estimator="true-delays", solver="own") == pytest.approx(111, abs=12)
-    with pytest.raises(InputError, match=r"another study\.solvers\.own"):
+    with pytest.raises(InputError, match=r"in its study\.solvers\.own"):
         run_study(replace(study, solvers={"own": moved(2)}), out=tmp_path)
     with pytest.raises(InputError, match=r"must return skyfix\.Fixes"):
         run_study(replace(study, solvers=[lambda arrivals: None]))
@@ -129,7 +129,7 @@ def test_a_resumed_run_redoes_no_finished_chunk(tmp_path, monkeypatch):
         run_study(DELAYS, out=tmp_path, workers=1)
     with pytest.raises(InputError, match="no finished study"):
         skyfix.open_results(tmp_path)
-    with pytest.raises(InputError, match="another seed"):
+    with pytest.raises(InputError, match="in its seed"):
         run_study(DELAYS, out=tmp_path, seed=1)
     resumed = run_study(DELAYS, out=tmp_path, workers=1)
     assert run_study(DELAYS, out=tmp_path).equals(resumed)
@@ -202,10 +202,26 @@ def test_any_trial_replays_to_its_stored_error(depth, tmp_path, run_cli):
         ("sweep = {snr_db = 1}", "must be a list"),
         ("sweep = {chanel.hops = [1]}", "no table chanel"),
         ("grid = {lat_deg = [0, 1], lon_deg = [0, 1]}", "step_deg or count"),
-        ("trials = 4e9\ngrid = {lat_deg = [0, 1], lon_deg = [0, 1], count = 99}", "GB of memory"),
+        (
+            "trials = 4e9\ngrid = {lat_deg = [30, 31], lon_deg = [110, 111], count = 99}",
+            "GB of memory",
+        ),
     ],
 )
 def test_a_wrong_study_is_named_before_it_runs(study, message, tmp_path):
     with pytest.raises(InputError, match=message):
         run_study(saved(tmp_path, study), out=tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_grid_left_on_another_continent_is_refused(tmp_path, run_cli):
+    text = run_cli("scenario", "paper")[1].replace("lon_deg = [98, 126]", "lon_deg = [-99, -80]")
+    (tmp_path / "mine.toml").write_text(text)
+    assert "study.grid lies" in run_cli("study", tmp_path / "mine.toml", "--out", tmp_path)[2]
+
+
+def test_the_command_drops_no_estimator_and_replaces_no_table_of_the_users(tmp_path, run_cli):
+    study = "study", "paper", "--depth", "delay", "--out", tmp_path
+    assert "--depth waveform" in run_cli(*study, "--estimator", "gcc-phat")[2]
+    (tmp_path / "points.csv").write_text("mine")
+    assert (run_cli(*study)[0], (tmp_path / "points.csv").read_text()) == (2, "mine")
