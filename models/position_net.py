@@ -1,5 +1,6 @@
 """The urban paper's network: one hidden layer, from fingerprints to a position in a slice."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,6 +9,9 @@ import numpy as np
 import optax
 from flax import nnx
 from numpy.typing import NDArray
+
+from skyfix.models.inference import in_blocks
+from skyfix.models.network import Arrays
 
 __all__ = ["PositionNet", "fit_networks", "run_network"]
 
@@ -30,9 +34,9 @@ def fit_networks(
     """Each slice's weights, by least squares. `members` (slice, draw) lists the rows of each."""
     graph = nnx.graphdef(PositionNet(features.shape[1], width, nnx.Rngs(0)))
     optimiser = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS))
-    inputs, wanted = jnp.asarray(features, jnp.float32), jnp.asarray(targets, jnp.float32)
+    data = jnp.asarray(features, jnp.float32), jnp.asarray(targets, jnp.float32)
 
-    def fit(key: jax.Array, rows: jax.Array) -> Any:
+    def fit(key: jax.Array, rows: jax.Array, inputs: jax.Array, wanted: jax.Array) -> Any:
         def loss(weights: Any, batch: jax.Array) -> jax.Array:
             return jnp.mean((nnx.merge(graph, weights)(inputs[batch]) - wanted[batch]) ** 2)
 
@@ -47,7 +51,7 @@ def fit_networks(
         ]
 
     keys = jax.random.split(jax.random.key(seed % 2**31), len(members))
-    layers = nnx.to_pure_dict(jax.jit(jax.vmap(fit))(keys, members))
+    layers = nnx.to_pure_dict(jax.jit(jax.vmap(fit, (0, 0, None, None)))(keys, members, *data))
     return {
         f"{layer}_{name}": np.asarray(values)
         for layer, own in layers.items()
@@ -55,14 +59,18 @@ def fit_networks(
     }
 
 
+@jax.jit
+def _run(weights: dict[str, Array], batch: Arrays) -> Arrays:
+    network = PositionNet(*weights["hidden_kernel"].shape, rngs=nnx.Rngs(0))  # type: ignore[misc]
+    layers = {
+        layer: {name: weights[f"{layer}_{name}"] for name in ("kernel", "bias")}
+        for layer in ("hidden", "last")
+    }
+    nnx.update(network, layers)
+    return {"outputs": network(batch["features"])}
+
+
 def run_network(weights: dict[str, Array], features: Array) -> Array:
     """One slice's outputs."""
-    network = PositionNet(*weights["hidden_kernel"].shape, rngs=nnx.Rngs(0))  # type: ignore[misc]
-    nnx.update(
-        network,
-        {
-            layer: {name: weights[f"{layer}_{name}"] for name in ("kernel", "bias")}
-            for layer in ("hidden", "last")
-        },
-    )
-    return np.asarray(network(jnp.asarray(features, jnp.float32)))
+    batch = {"features": features.astype(np.float32)}
+    return in_blocks(partial(_run, weights), batch, _BATCH)["outputs"]

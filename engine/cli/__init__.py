@@ -68,7 +68,7 @@ def _keep_compiled_networks() -> None:
     """JAX reads these on import. They are a whole program's, so the library leaves them alone."""
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("skyfix")
     os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(Path(root, "jax")))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 
 def main() -> None:

@@ -40,7 +40,7 @@ def as_bandwidth(bandwidth_hz: object) -> float:
 
 
 def _with_diffuse(
-    delay_s: Float64, gain: Complex64, errors: MapErrors, seed: int, trials: Int64
+    delay_s: Float32 | Float64, gain: Complex64, errors: MapErrors, seed: int, trials: Int64
 ) -> tuple[Float64, Complex64]:
     """Paths (trial, sensor, path), and after them Rayleigh taps at exponential delays."""
     lag, size, phase = np.moveaxis(
