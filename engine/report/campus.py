@@ -226,8 +226,9 @@ def write_report(campus: Campus, folder: Path) -> Path:
         f"{settings['calibration']} calibration emitters, and is fused with the TDOA fix."
     )
     with staged(folder) as scratch:
-        for name, table in tables.items():
-            write_table(scratch / f"{name}.csv", *table)
+        for name, (columns, rows) in tables.items():
+            cells = [["" if cell == "-" else cell for cell in row] for row in rows]
+            write_table(scratch / f"{name}.csv", columns, cells)
         images = [
             (data_uri(figure, scratch / f"{name}.png"), caption)
             for name, (figure, caption) in figures.items()
