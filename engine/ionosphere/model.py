@@ -35,6 +35,7 @@ DEFAULT_F107, DEFAULT_KP = 120.0, 2.0
 CARRIERS_HZ = (0.5e6, 100e6)
 
 _CHUNK = 256
+_MONTH = np.timedelta64(1, "M")
 _MID_MONTH = np.timedelta64(14 * 24 + 12, "h")  # IRI's medians stand for the 15th
 
 
@@ -142,7 +143,7 @@ def _months(times: NDArray[np.datetime64]) -> Float64:
     """Months since the middle of January 1970."""
     month = (times - _MID_MONTH).astype("datetime64[M]")
     before = month + _MID_MONTH
-    return month.astype(np.int64) + (times - before) / (month + 1 + _MID_MONTH - before)
+    return month.astype(np.int64) + (times - before) / (month + _MONTH + _MID_MONTH - before)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ GENERATOR = 1
 
 _BLOCK_BYTES, _IQ_CHUNK_BYTES = 10_000_000, 6_200_000
 _BLOCK = 2000
+_MOST_SPARE = 4  # further threads, which keep the cores busy while others wait for the disk
 _MOST_DRIVERS = 32  # blocks under way on a cluster; each takes 50 MB here
 
 
@@ -157,7 +158,8 @@ def write_corpus(
     with spread(
         functools.partial(sampler.gather, workers=1), workers, cluster, most=_MOST_DRIVERS
     ) as (make, threads):
-        run_chunks(work, count, chunk=block, workers=threads)
+        spare = min(threads, _MOST_SPARE) if sampler.iq and not (workers or cluster) else 0
+        run_chunks(work, count, chunk=block, workers=threads + spare)
     for leftover in (*partial.glob("*/*.partial"), *partial.glob(".done.*")):
         leftover.unlink()
     seal(partial)

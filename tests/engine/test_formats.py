@@ -18,7 +18,7 @@ from tests import signals, twins
 from tests.kiwi_files import STATIONS, TRANSMITTER_DEG, kiwi_bytes, write_campaign
 
 NAMES = list(STATIONS)[:4]
-NOON = np.datetime64("2024-06-24T12:00:00", "ns")
+NOON, NS = np.datetime64("2024-06-24T12:00:00", "ns"), np.timedelta64(1, "ns")
 CENTRE_HZ = 198_000
 
 
@@ -42,14 +42,17 @@ def sigmf_files(folder, name, *, datatype="cf32_le", rate_hz=12_000, off_hz=0, g
     captures = [
         {
             "core:sample_start": 0,
-            "core:datetime": f"{NOON + start_ns(name)}Z",
+            "core:datetime": f"{NOON + start_ns(name) * NS}Z",
             "core:frequency": CENTRE_HZ - off_hz,
         }
     ]
     if gap:
         iq = np.delete(iq, slice(6000, 9000))
         captures.append(
-            {"core:sample_start": 6000, "core:datetime": f"{NOON + start_ns(name) + 750_000_000}Z"}
+            {
+                "core:sample_start": 6000,
+                "core:datetime": f"{NOON + (start_ns(name) + 750_000_000) * NS}Z",
+            }
         )
     kind, scale, zero = {
         "cf32_le": ("<f4", 1, 0),
@@ -107,7 +110,7 @@ def test_sigmf_archives_and_a_wildcard(tmp_path):
 def test_plain_files_take_their_times_from_the_table(column, tmp_path):
     lines, paths = [f"Name;Latitude;Longitude;{column};Sample rate;Frequency (kHz)"], []
     for index, name in enumerate(NAMES):
-        iq, start = heard(name, start_ns(name)), NOON + start_ns(name)
+        iq, start = heard(name, start_ns(name)), NOON + start_ns(name) * NS
         paths.append(tmp_path / f"rec_{name}_01.{'wav' if index % 2 else 'npy'}")
         if index % 2:
             soundfile.write(paths[-1], iq.view(float).reshape(-1, 2), 12_000)
