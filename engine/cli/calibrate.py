@@ -58,7 +58,7 @@ def calibrate(
 ) -> None:
     """Fit a regional correction to ionosonde files, and test it on each station left out."""
     from skyfix.io.calibrations import write_calibration
-    from skyfix.io.files import refuse_overwrite
+    from skyfix.io.files import refuse_overwrite, replaced_input
     from skyfix.io.ionosondes import read_soundings
     from skyfix.io.space_weather import read_space_weather
     from skyfix.io.stations import read_stations
@@ -69,7 +69,7 @@ def calibrate(
         raise InputError(
             "give the solar flux at the time of the soundings: --f107 or --space-weather"
         )
-    if out.exists() and any(each.exists() and out.samefile(each) for each in files):
+    if replaced_input([out], files):
         raise InputError(f"--out {out} is one of the input files")
     if not force:
         refuse_overwrite(out)

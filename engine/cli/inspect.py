@@ -58,7 +58,7 @@ def inspect(
     from dataclasses import replace
 
     from skyfix.field.inspection import describe_recording, to_sigmf
-    from skyfix.io.files import file_stems, refuse_overwrite, writable_folder
+    from skyfix.io.files import file_stems, refuse_overwrite, replaced_input, writable_folder
     from skyfix.io.kiwi import find_position
     from skyfix.io.opening import open_recording
     from skyfix.io.sigmf_files import files_of
@@ -86,7 +86,7 @@ def inspect(
             about["spectrogram"] = str(out / f"{stem}.png")
         if sigmf:
             copies = files_of(sigmf / f"{stem}.sigmf-meta")
-            if any(path.exists() and path.samefile(each) for path in copies for each in files):
+            if replaced_input(copies, files):
                 raise InputError(f"{copies[0]} is an input; choose another folder")
             if not force:
                 refuse_overwrite(*copies)

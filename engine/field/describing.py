@@ -14,6 +14,7 @@ from skyfix.solvers import Fixes, GroundWave, LinkMode, Status
 
 __all__ = [
     "Described",
+    "Table",
     "as_cell",
     "as_position",
     "describe",

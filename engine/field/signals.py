@@ -12,7 +12,7 @@ from skyfix.field.offsets import MAX_OFFSET_HZ, find_offsets_hz, retuned
 from skyfix.field.peaks import solve_delays
 from skyfix.geodesy import LIGHT_M_S, path_length_m
 from skyfix.ionosphere import Ionosphere
-from skyfix.kernels.arrays import Float64, Int64
+from skyfix.kernels.arrays import Complex64, Float64, Int64
 from skyfix.parallel import rows_per_chunk, run_chunks
 from skyfix.solvers import Fixes
 from skyfix.solvers.arrivals import Hints
@@ -70,19 +70,24 @@ def measure_delays(
     )
     whole = Delays(*np.empty((2, len(batch), len(pairs))))
 
-    def work(rows: slice, columns: slice = slice(None)) -> None:
-        signals = as_samples("iq", batch, rows).reshape(-1, samples)
+    def compare(rows: slice, checked: Complex64, columns: slice) -> None:
+        signals = checked.reshape(-1, samples)
         ends = np.arange(0, len(signals), count).reshape(-1, 1, 1) + pairs[columns]
         delays = estimate(Pairs(signals, signals, ends.reshape(-1, 2)), rate_hz, lag_s)
         for name, values in vars(delays).items():
             part = getattr(whole, name)[rows, columns]
             part[:] = np.reshape(values, part.shape)
 
-    if len(batch) == 1:  # threads share its pairs
-        batch = as_samples("iq", batch, slice(0, 1))
-        run_chunks(partial(work, slice(0, 1)), len(pairs), chunk=_PAIRS_A_CHUNK, workers=workers)
-    else:
-        run_chunks(work, len(batch), chunk=rows_per_chunk(count * samples), workers=workers)
+    def work(rows: slice) -> None:
+        lone = len(batch) == 1  # then threads share its pairs
+        run_chunks(
+            partial(compare, rows, as_samples("iq", batch, rows)),
+            len(pairs),
+            chunk=_PAIRS_A_CHUNK if lone else len(pairs),
+            workers=workers,
+        )
+
+    run_chunks(work, len(batch), chunk=rows_per_chunk(count * samples), workers=workers)
     return whole
 
 

@@ -33,9 +33,6 @@ def read_biases(path: str | PathLike[str]) -> dict[str, float]:
         require_format(path, int(stated[1]), _VERSION)
     biases_s: dict[str, float] = {}
     for row in table.rows:
-        if not row[1]["name"]:
-            raise table.error(row, "the name is missing")
-        if row[1]["name"].casefold() in map(str.casefold, biases_s):
-            raise table.error(row, f"{row[1]['name']} is listed twice")
-        biases_s[row[1]["name"]] = 1e-6 * table.number(row, "bias_us")
+        name = table.new_name(row, biases_s)
+        biases_s[name] = 1e-6 * table.number(row, "bias_us")
     return biases_s

@@ -19,6 +19,7 @@ __all__ = [
     "refuse_foreign",
     "refuse_inputs",
     "refuse_overwrite",
+    "replaced_input",
     "require_space",
     "staged",
     "total_memory",
@@ -98,10 +99,20 @@ def refuse_overwrite(*paths: Path, remedy: str = "choose another name, or pass -
             raise InputError(f"{path} exists already; {remedy}")
 
 
-def refuse_inputs(outputs: Iterable[Path], inputs: Iterable[Path | None]) -> None:
-    """Raise if writing these would replace one of those."""
-    if clash := {each.resolve() for each in outputs} & {each.resolve() for each in inputs if each}:
-        raise InputError(f"--out would replace {clash.pop()}, which is an input; choose another")
+def replaced_input(outputs: Iterable[Path], inputs: Sequence[Path | None]) -> Path | None:
+    """An input that is one of these outputs, by whatever name."""
+    there = [path for path in outputs if path.exists()]
+    return next(
+        (each for each in inputs if each and each.exists() and any(map(each.samefile, there))), None
+    )
+
+
+def refuse_inputs(outputs: Iterable[Path], inputs: Sequence[Path | None]) -> None:
+    """Raise if there is one."""
+    if clash := replaced_input(outputs, inputs):
+        raise InputError(
+            f"--out would replace {clash.resolve()}, which is an input; choose another"
+        )
 
 
 def refuse_foreign(folder: Path, names: Iterable[str], *, beside: str) -> None:

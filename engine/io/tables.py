@@ -48,6 +48,14 @@ class Table:
     def error(self, row: Row, problem: str) -> InputError:
         return InputError(f"{self.path}, line {row[0]}: {problem}")
 
+    def new_name(self, row: Row, taken: Iterable[str]) -> str:
+        """The row's name, which must be none of those in any letter case."""
+        if not (name := row[1]["name"]):
+            raise self.error(row, "the name is missing")
+        if name.casefold() in map(str.casefold, taken):
+            raise self.error(row, f"{name} is listed twice")
+        return name
+
     def time(self, row: Row, text: str) -> np.datetime64:
         """A date, with or without a time of day, in UTC."""
         tidy = re.sub(r"(?<![\d:+])(?<!\d\d:\d\d[-.])(\d)(?=[-/.: T]|$)", r"0\1", text)

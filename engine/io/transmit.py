@@ -14,7 +14,7 @@ from skyfix.channel.impairments import Impairments
 from skyfix.channel.signals import read
 from skyfix.checks import as_number
 from skyfix.errors import InputError
-from skyfix.io.files import refuse_overwrite, require_space, staged
+from skyfix.io.files import refuse_overwrite, replaced_input, require_space, staged
 from skyfix.io.signals import encoding_for, outputs_of, write_signal
 
 __all__ = ["transmit_file"]
@@ -52,7 +52,7 @@ def transmit_file(
 ) -> float:
     """Write the clip as received. Return the gain in dB that kept whole numbers from clipping."""
     rate_hz, passes = clip.sample_rate_hz, 1 + encoding_for(target, clip).startswith("PCM")
-    if any(path.exists() and path.samefile(clip.name) for path in outputs_of(target)):
+    if replaced_input(outputs_of(target), [Path(clip.name)]):
         raise InputError(f"{target} is the input; choose another name")
     if not force:
         refuse_overwrite(*outputs_of(target))

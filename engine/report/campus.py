@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from shapely.plotting import patch_from_polygon
 
-from skyfix.field.describing import as_cell
+from skyfix.field.describing import Table, as_cell
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.files import staged
 from skyfix.io.tables import write_table
@@ -25,7 +25,6 @@ from skyfix.urban.tracing import Paths
 
 __all__ = ["summary_table", "write_fix_report", "write_report"]
 
-Table = tuple[list[str], list[list[str]]]
 
 _CREDIT = "Buildings from OpenStreetMap are © OpenStreetMap contributors, under the ODbL."
 _TABLE_2 = (

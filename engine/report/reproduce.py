@@ -12,6 +12,7 @@ from skyfix.channel.apply import apply_channel
 from skyfix.channel.programmes import Am
 from skyfix.channel.skypath import SkyPath
 from skyfix.channel.sources import make_signal
+from skyfix.field.describing import Table
 from skyfix.field.scores import ERROR_COLUMNS, error_statistics
 from skyfix.geodesy import LIGHT_M_S
 from skyfix.io.files import staged
@@ -30,7 +31,6 @@ from skyfix.tdoa.estimators import DEFAULT_ESTIMATOR
 
 __all__ = ["tables_of", "write_report"]
 
-Table = tuple[list[str], list[list[str]]]
 
 _SNRS_DB = (-10, 0, 20)
 _SOLVERS = ("skywave", "one-hop", "sdp")

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from skyfix.field.peaks import median_of
 from skyfix.geodesy import LIGHT_M_S
-from skyfix.kernels.arrays import Float32, Float64
+from skyfix.kernels.arrays import Float32, Float64, Int64
 from skyfix.urban.database import Database
 from skyfix.urban.responses import Responses
 
@@ -53,15 +53,17 @@ class Coarse(NamedTuple):
         costs = (_TAILS + 1) / 2 * np.log(1 + gaps * gaps * weights / _TAILS) + np.log(sigmas)
         return -costs.sum(axis=1) - 0.5 * np.log(whole[:, 0])
 
-    def residuals(self, responses: Responses, grid_m: Float64, known_m: Float64) -> Float64:
-        """What emitters at known places give, less what is expected, about each one's median."""
-        expected = self.means[..., KDTree(grid_m).query(known_m)[1]].swapaxes(1, 2)
+    def residuals(self, responses: Responses, nearest: Int64) -> Float64:
+        """What emitters near these points give, less what is expected, about each one's median."""
+        expected = self.means[..., nearest].swapaxes(1, 2)
         gaps = _measured(responses) - expected
         return gaps - median_of(gaps, 2)[..., np.newaxis]
 
-    def refined(self, responses: Responses, grid_m: Float64, known_m: Float64) -> "Coarse":
+    def refined(
+        self, responses: Responses, grid_m: Float64, known_m: Float64, nearest: Int64
+    ) -> "Coarse":
         """With the levels near those emitters drawn towards theirs."""
-        gaps_db, means = self.residuals(responses, grid_m, known_m)[0], self.means.copy()
+        gaps_db, means = self.residuals(responses, nearest)[0], self.means.copy()
         near = KDTree(grid_m).sparse_distance_matrix(
             KDTree(known_m), 3 * _NEAR_M, output_type="coo_matrix"
         )

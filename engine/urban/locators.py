@@ -9,32 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skyfix.io.archives import read_archive, write_archive
-from skyfix.kernels.arrays import Float64
 from skyfix.parallel import gather_chunks
 from skyfix.urban.coarse import Coarse
 from skyfix.urban.features import Scaling
-from skyfix.urban.matching import Covariances, Shortlists, shortlists
+from skyfix.urban.matching import Covariances, Estimates, Shortlists, shortlists
 from skyfix.urban.observing import Observed
 from skyfix.urban.regressors import BASELINES
 from skyfix.urban.responses import Responses
 from skyfix.urban.sites import Site
 
-__all__ = ["DEFAULT_REGRESSOR", "REGRESSORS", "Estimates", "Locator", "open_locator"]
+__all__ = ["DEFAULT_REGRESSOR", "REGRESSORS", "Locator", "open_locator"]
 
 DEFAULT_REGRESSOR = "matcher"
 REGRESSORS = (DEFAULT_REGRESSOR, *BASELINES)
 
-_KIND, _FEWEST_SENSORS = "fingerprint model", 3
-
-
-@dataclass(frozen=True)
-class Estimates:
-    """Positions (batch, 3), their spread in plan, their match, and the log odds of the halo."""
-
-    position_m: Float64
-    covariance_m2: Float64
-    match: Float64
-    outside: Float64
+_KIND = "fingerprint model"
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +72,12 @@ class Locator:
 
     def estimate(self, observed: Observed) -> Estimates:
         """NaN for an emitter that under three sensors heard."""
-        count, rows = len(observed.heard), np.flatnonzero(observed.heard >= _FEWEST_SENSORS)
+        count, rows = len(observed.heard), observed.usable
         out = Estimates(*(np.full((count, *shape), np.nan) for shape in ((3,), (2, 2), (), ())))
 
         def matched(part: slice) -> Estimates:
             lists = self.shortlists(observed.responses.rows(rows[part]))
-            return Estimates(
-                *lists.posteriors(self.arrays["weights"][int(observed.blind)], self.site.step_m)
-            )
+            return lists.posteriors(self.arrays["weights"][int(observed.blind)], self.site.step_m)
 
         if not rows.size:
             return out

@@ -6,7 +6,7 @@ So rays need not be resolved, and those that the map's errors can remove count f
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,7 @@ from skyfix.urban.coarse import Coarse, path_shares
 from skyfix.urban.database import Database
 from skyfix.urban.responses import BINS, Responses
 
-__all__ = ["Covariances", "Shortlists", "covariances_of", "shortlists"]
+__all__ = ["Covariances", "Estimates", "Shortlists", "covariances_of", "shortlists"]
 
 _WINDOW_S = 1.5e-6  # the least span of delays that lines tell apart
 _FLOOR = 5e-3  # of a response's power: noise, and all that the model lacks
@@ -116,11 +116,14 @@ def _shape_scores(
     return out - _LOOKS / lines * (covariances.log_dets[chosen][:, heard] - own).sum(axis=1)
 
 
-class Posteriors(NamedTuple):
+@dataclass(frozen=True)
+class Estimates:
+    """Positions (batch, 3), their spread in plan, their match, and the log odds of the halo."""
+
     position_m: Float64
     covariance_m2: Float64
-    evidence: Float64
-    outside: Float64  # the halo's log odds
+    match: Float64
+    outside: Float64
 
 
 @dataclass(frozen=True)
@@ -147,7 +150,7 @@ class Shortlists:
         options: dict[str, Any] = {"bounds": [(0.05, 3)] * 3, "options": {"maxiter": 10}}
         return optimize.minimize(loss, (0.8, 0.2, 1.0), jac=True, **options).x
 
-    def posteriors(self, weights: Float64, step_m: float) -> Posteriors:
+    def posteriors(self, weights: Float64, step_m: float) -> Estimates:
         """The position is the spatial median, which a rival far away hardly moves."""
         every = weights @ self.scores
         logs, beyond = np.where(self.in_halo, -1e4, every), np.where(self.in_halo, every, -1e4)
@@ -160,7 +163,7 @@ class Shortlists:
             away_m = self.points_m - position_m[:, np.newaxis].astype(np.float32)
             pulls = chances / (np.sqrt(np.einsum("bcx,bcx->bc", away_m, away_m)) + 0.7 * step_m)
         spread_m2 = (away_m[..., :2] * chances[..., np.newaxis]).mT @ away_m[..., :2]
-        return Posteriors(
+        return Estimates(
             position_m,
             spread_m2 + step_m**2 / 6 * np.eye(2),
             evidence,

@@ -58,6 +58,11 @@ class Observed:
         """How many sensors heard each emitter."""
         return np.isfinite(self.responses.peak_s).sum(axis=1)
 
+    @property
+    def usable(self) -> Int64:
+        """The rows that three or more heard."""
+        return np.flatnonzero(self.heard >= 3)
+
     @cached_property
     def prints(self) -> Float32:
         return fingerprints(self.responses, self.bandwidth_hz, self.workers)

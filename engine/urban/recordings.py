@@ -76,10 +76,8 @@ def read_waveform(path: str | PathLike[str], rate_hz: float) -> Complex64:
     )
 
 
-def read_signals(
-    site: Site, paths: Paths, bandwidth_hz: float, most: int
-) -> tuple[Complex64, float]:
-    """Up to `most` samples (sensor, time) on one grid, from when all recorded; and its rate."""
+def _aligned(site: Site, paths: Paths, bandwidth_hz: float) -> Aligned:
+    """With one span, from zero, in which all recorded."""
     recordings = _in_order(site, paths)
     week, near_s = time_origin(recordings)
     clocks = [clock for each in recordings if (clock := fit_clock(each, week, near_s))]
@@ -99,7 +97,7 @@ def read_signals(
     # Counted from the start, times keep their picoseconds.
     clocks = [type(each)(each.samples, each.times_s - start_s) for each in clocks]
     tuning_hz = np.median(centres_hz) - centres_hz
-    aligned = Aligned(
+    return Aligned(
         recordings,
         clocks,
         np.array([[0, end_s - start_s]]),
@@ -110,7 +108,18 @@ def read_signals(
         None,
         {},
     )
-    return aligned.read(0.0, min(end_s - start_s, most / rate_hz)), rate_hz
+
+
+def _first_samples(aligned: Aligned, most: int) -> Complex64:
+    return aligned.read(0.0, min(aligned.spans_s[0, 1], most / aligned.rate_hz))
+
+
+def read_signals(
+    site: Site, paths: Paths, bandwidth_hz: float, most: int
+) -> tuple[Complex64, float]:
+    """Up to `most` samples (sensor, time) on one grid, from when all recorded; and its rate."""
+    aligned = _aligned(site, paths, bandwidth_hz)
+    return _first_samples(aligned, most), aligned.rate_hz
 
 
 def locate_recordings(
@@ -130,14 +139,15 @@ def locate_recordings(
             for each in paths
             if Path(each).resolve().with_suffix("") != Path(waveform).resolve().with_suffix("")
         ]
-    _, rate_hz = read_signals(locator.site, paths, locator.bandwidth_hz, 1)
+    aligned = _aligned(locator.site, paths, locator.bandwidth_hz)
+    rate_hz = aligned.rate_hz
     sent = read_waveform(waveform, rate_hz) if waveform else None
     length = (
         math.ceil(_WINDOW * rate_hz / locator.bandwidth_hz)
         if sent is None
         else max(2 * sent.size, _WINDOW)
     )
-    iq, _ = read_signals(locator.site, paths, locator.bandwidth_hz, _MOST_WINDOWS * length)
+    iq = _first_samples(aligned, _MOST_WINDOWS * length)
     return locate(
         locator,
         iq,

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pymap3d
 import shapely
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from skyfix.checks import as_number, as_numbers, as_positions, as_seed, choose
 from skyfix.draws import Stream, normal, uniform
@@ -24,10 +24,10 @@ from skyfix.kernels.walls import heights_under
 from skyfix.urban.geometry import Geometry, geometry_of
 from skyfix.urban.materials import MATERIALS, material_of
 
-__all__ = ["Building", "MapErrors", "Scene", "as_points", "read_scene"]
+__all__ = ["FURTHEST_M", "Building", "MapErrors", "Scene", "as_points", "read_scene"]
 
 _LEVEL_M, _TALLEST_M = 3.0, 2000.0
-_FURTHEST_M, _MOST_BUILDINGS = 50e3, 100_000
+FURTHEST_M, _MOST_BUILDINGS = 50e3, 100_000
 _CANOPIES = ("roof", "carport", "canopy")
 _LENGTH = re.compile(r"(\d+[.,]?\d*)\s*(m|met(?:er|re)s?|ft|feet|'|)(?:\s*(\d+)\")?")
 
@@ -44,7 +44,7 @@ class Building:
 
     def __post_init__(self) -> None:
         if not isinstance(self.footprint, shapely.Geometry):
-            corners = as_numbers("footprint", self.footprint, -_FURTHEST_M, _FURTHEST_M)
+            corners = as_numbers("footprint", self.footprint, -FURTHEST_M, FURTHEST_M)
             if corners.shape[1:] != (2,) or len(corners) < 3:
                 raise InputError("footprint must be three or more corners, east and north")
             object.__setattr__(self, "footprint", shapely.Polygon(corners))
@@ -77,7 +77,7 @@ class MapErrors:
 
 def as_points(name: str, value: ArrayLike) -> Float64:
     """Metres east, north and up, (point, 3)."""
-    points = np.array(as_numbers(name, value, -_FURTHEST_M, _FURTHEST_M), ndmin=2, order="C")
+    points = np.array(as_numbers(name, value, -FURTHEST_M, FURTHEST_M), ndmin=2, order="C")
     if points.shape[1:] != (3,):
         raise InputError(
             f"{name} has shape {np.shape(value)}; expected (count, 3): east, north, up"
@@ -118,6 +118,10 @@ class Scene:
             self.geometry.walls, self.geometry.boxes, np.array(points_m, float, order="C"), out
         )
         return out
+
+    def in_the_open(self, points_m: Float64) -> NDArray[np.bool_]:
+        """Whether each point (point, 3) lies outside the buildings."""
+        return points_m[:, 2] > self.roof_height_m(points_m)
 
     def require_outside(self, names: Sequence[str], points_m: Float64) -> None:
         """Refuse a point that is inside a building, naming both."""
@@ -253,8 +257,8 @@ def read_scene(
         )
         frame_only = Scene((), origin_deg=origin)
         shapes = shapely.transform(shapes, lambda xy: frame_only.to_local_m(xy[:, ::-1]))
-    if np.abs(shapely.total_bounds(shapes)).max() > _FURTHEST_M:
-        raise InputError(f"{path} has buildings over {_FURTHEST_M / 1e3:g} km from the origin")
+    if np.abs(shapely.total_bounds(shapes)).max() > FURTHEST_M:
+        raise InputError(f"{path} has buildings over {FURTHEST_M / 1e3:g} km from the origin")
     buildings = [
         Building(shapely.force_2d(shape), *each[1:])
         for shape, each in zip(shapes, kept, strict=True)

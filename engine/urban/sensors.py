@@ -7,7 +7,7 @@ from pathlib import Path
 from skyfix.errors import InputError
 from skyfix.io import stations
 from skyfix.io.tables import read_table
-from skyfix.urban.scenes import Scene
+from skyfix.urban.scenes import FURTHEST_M, Scene
 
 __all__ = ["read_places"]
 
@@ -18,7 +18,6 @@ _SPELLINGS = stations.SPELLINGS | {
     "north_m": rf"(north(ing)?|y){_METRES}",
     "height_m": rf"(height|up|z|mast|mast_height){_METRES}",
 }
-_FURTHEST_KM = 50
 _REQUIRED = {"name", "east_m or lon_deg", "north_m or lat_deg", "height_m"}
 
 
@@ -30,13 +29,12 @@ def read_places(path: str | PathLike[str], scene: Scene) -> dict[str, tuple[floa
         raise InputError(f"{path} needs both east_m and north_m, or both lat_deg and lon_deg")
     places: dict[str, tuple[float, float, float]] = {}
     for row in table.rows:
-        if not (name := row[1]["name"]) or name.casefold() in map(str.casefold, places):
-            raise table.error(row, f"{name} is listed twice" if name else "the name is missing")
+        name = table.new_name(row, places)
         if is_local:
             east_m, north_m = table.number(row, "east_m"), table.number(row, "north_m")
         else:
             east_m, north_m = scene.to_local_m(stations.position_in(table, row)).tolist()
-        if (away_km := math.hypot(east_m, north_m) / 1e3) > _FURTHEST_KM:
+        if (away_km := math.hypot(east_m, north_m) / 1e3) > FURTHEST_M / 1e3:
             raise table.error(row, f"{name} is {away_km:,.0f} km from the scene's origin")
         if not (height_m := table.number(row, "height_m")) > 0:
             raise table.error(row, f"{name} is not above the ground")

@@ -60,7 +60,7 @@ class Site:
         points_m = np.stack(
             np.meshgrid(self.heights_m, *axes, indexing="ij")[::-1], axis=-1
         ).reshape(-1, 3)
-        return points_m[points_m[:, 2] > self.scene.roof_height_m(points_m)]
+        return points_m[self.scene.in_the_open(points_m)]
 
     def halo_m(self) -> Float64:
         """Rings of points round the area, ever further apart, which stand for the outside."""
@@ -76,7 +76,7 @@ class Site:
             shapely.line_interpolate_point(rings[:, np.newaxis], shares, normalized=True)
         )
         points_m = np.column_stack((plan_m, np.full(len(plan_m), np.median(self.heights_m))))
-        return points_m[points_m[:, 2] > self.scene.roof_height_m(points_m)]
+        return points_m[self.scene.in_the_open(points_m)]
 
     def depth_m(self, points_m: Float64) -> Float64:
         """How far within the area each point lies; below zero if it is outside."""
@@ -92,7 +92,7 @@ class Site:
         points_m = np.column_stack(
             (within(self.area_m[:2], east), within(self.area_m[2:], north), heights_m)
         )
-        return points_m[heights_m > scene.roof_height_m(points_m)][:count]
+        return points_m[scene.in_the_open(points_m)][:count]
 
     def described(self) -> dict[str, Any]:
         """In JSON's kinds of value."""

@@ -203,7 +203,7 @@ def trace(
     city = _city(scene, as_carrier(carrier_hz), horizontal, lit_sign, depth, bool(diffraction))
     view = _view(city, sensors, float(points[:, 2].max(initial=0)), workers)
     out = np.zeros(shape, PATH)
-    outside = points[:, 2] > scene.roof_height_m(points)
+    outside = scene.in_the_open(points)
 
     def work(rows: slice) -> None:
         trace_points(city, view, points, rows.start + np.flatnonzero(outside[rows]), out)

@@ -79,7 +79,7 @@ class Trainer:
             raise InputError(
                 f"calibration emitter {np.argmin(inside) + 1} lies outside the database"
             )
-        if np.count_nonzero(observed.heard >= 3) < _FEWEST_KNOWN:
+        if len(observed.usable) < _FEWEST_KNOWN:
             raise InputError(
                 f"a calibration needs {_FEWEST_KNOWN} emitters that three sensors heard"
             )
@@ -102,17 +102,17 @@ class Trainer:
             delay_s, strength, self.bandwidth_hz, database.site.errors, self.seed, self.workers
         )
         usual = coarse.residuals(
-            control.centred(self.bandwidth_hz), grid_m, np.tile(known_m, (len(database.delay_s), 1))
+            control.centred(self.bandwidth_hz), np.tile(nearest, len(database.delay_s))
         )
         for _ in range(8):
-            gaps = coarse.residuals(observed.less(biases).responses, grid_m, known_m)
+            gaps = coarse.residuals(observed.less(biases).responses, nearest)
             biases = biases + np.nan_to_num(median_of(gaps, 1) - median_of(usual, 1))
             biases -= np.median(biases, axis=1, keepdims=True)  # what all share is the emitter's
         spreads = 1.5 * median_of(abs(gaps - median_of(gaps, 1)[:, np.newaxis]), 1)
         biases *= np.abs(biases) > 3 * 1.6 * spreads / np.sqrt(
             np.isfinite(gaps).sum(axis=1).clip(1)
         )
-        return coarse.refined(observed.less(biases).responses, grid_m, known_m), biases
+        return coarse.refined(observed.less(biases).responses, grid_m, known_m, nearest), biases
 
     @cached_property
     def _tried(self) -> tuple[Float64, list[Observed]]:
@@ -132,7 +132,7 @@ class Trainer:
             observe(site, heard.iq, heard.sample_rate_hz, self.bandwidth_hz, each, self.workers)
             for each in (heard.waveform, None)
         ]
-        if min(np.count_nonzero(each.heard >= 3) for each in modes) < _TRIED // 20:
+        if min(len(each.usable) for each in modes) < _TRIED // 20:
             raise InputError(
                 "three sensors hear under a twentieth of the area; move them, or add more"
             )
@@ -156,13 +156,13 @@ class Trainer:
         if not self._known:
             return prints, points_m
         known_m, observed = self._known
-        rows = np.flatnonzero(observed.heard >= 3).repeat(_KNOWN_COPIES)
+        rows = observed.usable.repeat(_KNOWN_COPIES)
         return np.concatenate(
             (prints, observed.less(self._coarse[1]).prints[rows])
         ), np.concatenate((points_m, known_m[rows]))
 
     def _weights(self, locator: Locator, observed: Observed) -> Float64:
-        rows = np.flatnonzero(observed.heard >= 3)[: _TRIED // 2]
+        rows = observed.usable[: _TRIED // 2]
         lists = gather_chunks(
             lambda part: locator.shortlists(observed.responses.rows(rows[part])),
             len(rows),

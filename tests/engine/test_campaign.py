@@ -147,6 +147,8 @@ def test_the_users_own_tables_and_an_earlier_fix_are_left_alone(recorded, tmp_pa
     assert [run_cli("locate", *recorded, "--out", fix)[0] for _ in range(2)] == [0, 0]
     tables = "--tdoa", fix / "delays.csv", "--stations", fix / "stations.csv"
     assert "a fix from recordings" in run_cli("locate", *tables, "--out", fix)[2]
+    again = run_cli("locate", *recorded, "--stations", fix / "stations.csv", "--out", fix)
+    assert "which is an input" in again[2]
 
 
 def test_biases_are_not_made_from_a_truth_with_a_lost_sign(recorded):

@@ -251,3 +251,8 @@ def test_a_corpus_is_not_scored_at_an_snr_that_it_lacks(tmp_path):
     (whole,) = skyfix.evaluate(tmp_path / "c.zarr", ["gcc-phat"], snr_db=[50])
     assert np.isnan(whole.snr_db)
     assert whole.pairs == 10
+
+
+def test_a_folder_that_is_no_corpus_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not a skyfix corpus"):
+        skyfix.open_corpus(tmp_path)
